@@ -1,0 +1,92 @@
+"""Random functions: the mechanisms on the edges of a causal model."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+_ACTIVATIONS: tuple[Callable[[Array], Array], ...] = (
+    np.tanh,
+    np.tanh,
+    np.abs,
+    np.sin,
+    np.square,
+    np.sign,
+    lambda x: np.maximum(x, 0),
+    lambda x: np.maximum(x, 0),
+    lambda x: np.exp(np.minimum(x, 3) / 2),
+)
+
+
+def log_uniform(rng: Generator, low: float, high: float) -> float:
+    """Draw a number whose logarithm is uniform."""
+    return float(low * (high / low) ** rng.random())
+
+
+def standardize(x: Array) -> Array:
+    """Give each column mean 0 and variance 1, and tame its outliers."""
+    return np.clip((x - x.mean(0)) / (x.std(0) + 1e-9), -8, 8)
+
+
+def linear(rng: Generator, x: Array, width: int) -> Array:
+    """Mix the inputs, some of which matter far more than others."""
+    inputs = x.shape[1]
+    weights = rng.normal(size=(inputs, width)) * rng.lognormal(0, rng.uniform(0, 1.2), (inputs, 1))
+    if rng.random() < 0.5:
+        kept = rng.random(weights.shape) < log_uniform(rng, 1 / inputs, 1)
+        kept[rng.integers(inputs, size=width), np.arange(width)] = True
+        weights *= kept
+    return standardize(x @ weights)
+
+
+def network(rng: Generator, x: Array, width: int) -> Array:
+    """Apply a network with one hidden layer."""
+    hidden = linear(rng, x, int(log_uniform(rng, 2, 24)))
+    hidden = hidden * log_uniform(rng, 0.5, 2) + rng.normal(0, 0.7, hidden.shape[1])
+    return linear(rng, standardize(_ACTIVATIONS[rng.integers(len(_ACTIVATIONS))](hidden)), width)
+
+
+def gaussian_process(rng: Generator, x: Array, width: int) -> Array:
+    """Apply a smooth function, drawn through random Fourier features."""
+    phases = linear(rng, x, 24) * rng.normal(0, log_uniform(rng, 0.4, 2.5), 24)
+    return standardize(np.cos(phases + rng.uniform(0, 7, 24)) @ rng.normal(size=(24, width)))
+
+
+def trees(rng: Generator, x: Array, width: int) -> Array:
+    """Add up a few trees that split on one input at each level."""
+    total = np.zeros((len(x), width))
+    for _ in range(int(log_uniform(rng, 1, 7))):
+        depth = rng.integers(1, 5)
+        inputs = rng.integers(x.shape[1], size=depth)
+        thresholds = x[rng.integers(len(x), size=depth), inputs]
+        leaves = (x[:, inputs] > thresholds) @ (2 ** np.arange(depth))
+        total += rng.normal(size=(2**depth, width))[leaves]
+    return standardize(total)
+
+
+def product(rng: Generator, x: Array, width: int) -> Array:
+    """Multiply pairs of shifted inputs, and mix the products."""
+    terms = rng.integers(1, 6)
+    factors = x[:, rng.integers(x.shape[1], size=(2, terms))] + rng.normal(0, 1.2, (2, terms))
+    return linear(rng, standardize(factors.prod(1)), width)
+
+
+def distances(rng: Generator, x: Array, width: int) -> Array:
+    """Score each row by its nearness to a few other rows."""
+    centres = x[rng.integers(len(x), size=width * rng.integers(1, 5))]
+    nearness = x @ centres.T - 0.5 * (np.square(centres).sum(1) + np.square(x).sum(1)[:, None])
+    return standardize(nearness.reshape(len(x), width, -1).max(2))
+
+
+def random_function(rng: Generator, x: Array, width: int, linear_share: float) -> Array:
+    """Map `x` to `width` standardized columns, by a function of a random family."""
+    if rng.random() < linear_share:
+        return linear(rng, x, width)
+    families = (network, network, gaussian_process, trees, trees, product, distances)
+    bent = families[rng.integers(len(families))](rng, x, width)
+    if rng.random() < 0.35:
+        return standardize(bent + log_uniform(rng, 0.3, 2) * linear(rng, x, width))
+    return bent

@@ -1,0 +1,45 @@
+"""Labelled rows, encoded once and then queried in batches of bounded memory."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from tabpfgen.model._tabpfn import Model, is_oom_error
+
+# Query cells in a batch, for a network of a million weights. Activations grow about as the square
+# root of the weights' number. The CPU's batch is small enough to stay in its cache.
+_BATCH_CELLS = {"cpu": 20_000, "cuda": 1_000_000, "mps": 200_000}
+_CELLS_FOR_ROW = 20
+
+
+class Context:
+    """A frozen model that has read the rows `x` with labels `y`, numbered from 0."""
+
+    def __init__(self, model: Model, x: Tensor, y: Tensor) -> None:
+        self.logits = model.encode(x, y)
+        size = max(1, sum(weight.numel() for weight in model.network.parameters()) / 1e6) ** 0.5
+        cells = _BATCH_CELLS.get(model.device.type, _BATCH_CELLS["cpu"]) / size
+        self.batch_rows = max(1, int(cells / (x.shape[1] + _CELLS_FOR_ROW)))
+
+    def query(
+        self, x: Tensor, y: Tensor, energy: Callable[[Tensor, Tensor], Tensor], gradient: bool
+    ) -> tuple[Tensor, Tensor]:
+        """Return `energy(logits, y)` for each row, and its gradient (zeros unless asked for)."""
+        values, gradients, start = x.new_empty(len(x)), torch.zeros_like(x), 0
+        while start < len(x):
+            batch = slice(start, start + self.batch_rows)
+            try:
+                with torch.set_grad_enabled(gradient):
+                    rows = x[batch].detach().requires_grad_(gradient)
+                    value = energy(self.logits(rows), y[batch])
+                    if gradient:
+                        # Queries never see each other, so the sum's gradient is each row's own.
+                        gradients[batch] = torch.autograd.grad(value.sum(), rows)[0]
+            except RuntimeError as error:
+                if not is_oom_error(error) or self.batch_rows == 1:
+                    raise
+                self.batch_rows //= 2
+                continue
+            values[batch], start = value.detach(), batch.stop
+        return values, gradients
