@@ -81,7 +81,7 @@ def _causal_model(rng: Generator, roots: Array, n_columns: int) -> Array:
     groups = [roots]
     n_groups = int(log_uniform(rng, 1, 5))
     noise, linear_share = log_uniform(rng, 0.03, 0.8), rng.uniform(0.2, 1)
-    width = -(-n_columns // n_groups) + rng.integers(3)
+    width = -(-n_columns // n_groups) + int(rng.integers(3))
     for _ in range(n_groups):
         parents = np.hstack([groups[i] for i in set(rng.integers(len(groups), size=2).tolist())])
         nodes = random_function(rng, parents, width, linear_share)

@@ -1,0 +1,28 @@
+"""The benchmark tables, read from a folder of `NAME.csv.gz` files with the target last."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tabpfgen._arrays import Floats, Ints
+
+_SKEWED_PAPER = (
+    *("kc2", "pc1", "pc3", "pc4", "diabetes"),
+    *("blood-transfusion-service-center", "climate-model-simulation-crashes"),
+)
+# The 18 numeric OpenML tables of the TabPFGen paper.
+PAPER = (
+    *_SKEWED_PAPER,
+    *("balance-scale", "vehicle", "analcatdata_authorship", "banknote-authentication"),
+    *("qsar-biodeg", "wdbc", "steel-plates-fault"),
+    *("mfeat-morphological", "mfeat-karhunen", "mfeat-fourier", "mfeat-zernike"),
+)
+IMBALANCED = (*_SKEWED_PAPER, "ecoli", "haberman", "mammography", "oil-spill", "phoneme", "yeast")
+
+
+def load(folder: Path, name: str) -> tuple[Floats, Ints]:
+    """Return a numeric table and its classes, numbered from the largest to the smallest."""
+    table = pd.read_csv(folder / f"{name}.csv.gz")
+    y = table.pop(table.columns[-1])
+    return table.to_numpy(dtype=float), np.asarray(y.value_counts().index.get_indexer(y))

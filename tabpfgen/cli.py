@@ -1,0 +1,89 @@
+"""The command line's options. Heavy libraries load only once a command has work to do."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from tabpfgen import __version__
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"Error: {message}. See '{self.prog} --help'.\n")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    options = _parser().parse_args(arguments)
+    try:
+        if options.command == "demo":
+            from tabpfgen.demo import run_demo
+
+            print(run_demo())
+        else:
+            from tabpfgen.commands import resample_file
+
+            print(resample_file(options))
+    except (ValueError, OSError) as error:
+        print("Error:", " ".join(str(error).splitlines()), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="tabpfgen", description="Synthetic table rows from a frozen TabPFN.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    balance = commands.add_parser("balance", help="add rows until the classes are of equal size")
+    balance.add_argument("--target", required=True, metavar="COLUMN", help="the column of classes")
+    balance.add_argument(
+        "--strategy",
+        default="auto",
+        help="auto, minority, a minority-to-majority ratio, or final counts as in yes=500,no=800",
+    )
+    balance.set_defaults(target_type="classes")
+    _add_shared_options(balance)
+
+    augment = commands.add_parser("augment", help="add rows in the table's own class shares")
+    augment.add_argument("--target", metavar="COLUMN", help="the column to be predicted, if any")
+    augment.add_argument(
+        "--ratio", type=float, help="synthetic rows per real row (default: more for small tables)"
+    )
+    augment.add_argument(
+        "--target-type",
+        choices=["auto", "classes", "continuous"],
+        default="auto",
+        help="how to read the target",
+    )
+    _add_shared_options(augment)
+
+    commands.add_parser("demo", help="balance a real table, and compare the result with SMOTE's")
+    return parser
+
+
+def _add_shared_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("input", type=Path, metavar="INPUT", help="a CSV or TSV file, gzipped or not")
+    add("-o", "--output", type=Path, required=True, help="the file to write")
+    add("--seed", type=int, metavar="N", help="makes the rows repeatable")
+    add("--force", action="store_true", help="replace the output file if it exists")
+    add("--marker", default="synthetic", metavar="NAME", help="the column that marks new rows")
+    add(
+        "--type",
+        action="append",
+        default=[],
+        dest="types",
+        metavar="COLUMN=TYPE",
+        help="read a column as numeric, categorical or id; may be repeated",
+    )
+    add("--encoding", default="utf-8", help="of the input and the output (default: utf-8)")
+    add("--decimal", choices=[".", ","], metavar="MARK", help=". or , where the file is unclear")
+    add("--dates", choices=["day-first", "month-first"], help="where the file is unclear")
+    add("--model", default="builtin", help="builtin, a version such as v2, or a checkpoint's path")
+    add("--device", default="auto", help="auto, cpu, cuda or mps")

@@ -1,0 +1,1 @@
+"""The start density, the energies and the chains."""

@@ -1,0 +1,118 @@
+"""One block of chains of all classes, from their start to their last step."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tabpfgen._arrays import Floats, Ints
+from tabpfgen.generate.density import Draws
+from tabpfgen.generate.langevin import accept, adjusted_langevin, normal_like, sgld
+
+# Maps scores, codes and whether gradients are wanted to energies and their gradients by the scores.
+RowEnergy = Callable[[Tensor, Ints, bool], tuple[Tensor, Tensor]]
+
+_JUMPS_PER_STEP = 2
+_PAPER_NOISE = 0.01
+
+
+class Density(Protocol):
+    """A mixture of Gaussians for each class."""
+
+    factors: Floats
+
+    def draw(self, labels: Ints, rng: np.random.Generator) -> Draws:
+        """Pick a Gaussian, and the discrete part of a row, for each label."""
+
+
+def run_from_density(
+    density: Density,
+    energy: RowEnergy,
+    labels: Ints,
+    *,
+    mixing: Floats | None,
+    n_steps: int,
+    step_size: float,
+    device: torch.device,
+    rng: np.random.Generator,
+) -> tuple[Tensor, Ints]:
+    """Sample `q(x|y) * exp(-energy)`, or `q(x) * exp(-energy)` with `mixing` as q's class shares.
+
+    A Langevin step cannot leave its Gaussian or change a category. So chains first jump: a fresh
+    draw from q is proposed, and kept or not by a Metropolis test. That sets the weights of the
+    components and the categories; the Langevin steps then refine the numbers.
+    """
+    factors = torch.from_numpy(density.factors).to(device)
+
+    def propose(sources: Ints) -> tuple[Draws, Tensor]:
+        draws = density.draw(sources, rng)
+        return draws, normal_like(torch.from_numpy(draws.centres), rng).to(device)
+
+    def place(draws: Draws, noise: Tensor) -> Tensor:
+        centres = torch.from_numpy(draws.centres).to(device)
+        return centres + _multiply(noise, factors.mT, draws.components)
+
+    def cost(draws: Draws, noise: Tensor, sources: Ints) -> Tensor:
+        value = energy(place(draws, noise), draws.codes, False)[0]
+        if mixing is None:
+            return value
+        # Half the proposals come from the chain's own class, which a rare class needs.
+        excess = np.log1p((sources == labels) / mixing[sources]).astype(np.float32)
+        return value + torch.from_numpy(excess).to(device)
+
+    draws, noise = propose(labels)
+    if n_steps == 0:
+        return place(draws, noise), draws.codes
+    current = cost(draws, noise, labels)
+    for _ in range(_JUMPS_PER_STEP * n_steps):
+        sources = labels
+        if mixing is not None:
+            anyone = rng.choice(len(mixing), len(labels), p=mixing)
+            sources = np.where(rng.random(len(labels)) < 0.5, labels, anyone)
+        new_draws, new_noise = propose(sources)
+        new = cost(new_draws, new_noise, sources)
+        moved = accept(current - new, rng)
+        current, noise[moved] = torch.where(moved, new, current), new_noise[moved]
+        moved_rows = moved.cpu().numpy()
+        for field, new_field in zip(draws, new_draws, strict=True):
+            field[moved_rows] = new_field[moved_rows]
+
+    def potential(noise: Tensor) -> tuple[Tensor, Tensor]:
+        value, gradient = energy(place(draws, noise), draws.codes, True)
+        return value, _multiply(gradient, factors, draws.components)
+
+    if noise.shape[1] and step_size:
+        noise = adjusted_langevin(noise, potential, n_steps=n_steps, step_size=step_size, rng=rng)
+    return place(draws, noise), draws.codes
+
+
+def run_from_rows(
+    scores: Tensor,
+    codes: Ints,
+    energy: RowEnergy,
+    *,
+    n_steps: int,
+    step_size: float,
+    rng: np.random.Generator,
+) -> Tensor:
+    """Run the published chains: plain SGLD from real rows, whose categories stay as they are."""
+    return sgld(
+        scores + _PAPER_NOISE * normal_like(scores, rng),
+        lambda x: energy(x, codes, True),
+        n_steps=n_steps if scores.shape[1] else 0,
+        step_size=step_size,
+        noise=_PAPER_NOISE,
+        rng=rng,
+    )
+
+
+def _multiply(x: Tensor, matrices: Tensor, which: Ints) -> Tensor:
+    """Multiply each row by its own matrix, without a copy of the matrix for each row."""
+    order = torch.from_numpy(np.argsort(which, kind="stable")).to(x.device)
+    used, counts = np.unique(which, return_counts=True)
+    parts = zip(x[order].split(counts.tolist()), used, strict=True)
+    out = torch.empty_like(x)
+    out[order] = torch.cat([part @ matrices[k] for part, k in parts])
+    return out

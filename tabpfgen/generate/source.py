@@ -1,0 +1,123 @@
+"""An encoded table made ready for sampling: its start density, its energy, and blocks of chains."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from joblib import Parallel, delayed
+from scipy.special import ndtr
+from torch import Tensor
+from tqdm.auto import tqdm
+
+from tabpfgen._arrays import Floats, Ints
+from tabpfgen.generate.chains import RowEnergy, run_from_density, run_from_rows
+from tabpfgen.generate.density import StartDensity, to_scores
+from tabpfgen.generate.energy import CONTEXT_ROWS, Energy, plan_views
+from tabpfgen.generate.features import Features
+from tabpfgen.generate.target import Labels
+from tabpfgen.model._tabpfn import load_model
+from tabpfgen.table.codec import Encoded
+
+# Each block of chains has its own seed, so the rows do not depend on how blocks are scheduled.
+_BLOCK_ROWS = 8192
+_SECONDS_BEFORE_PROGRESS = 5
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`TabPFGen`'s choices, with no "auto" left in `energy`: "exact", "tilted" or "paper"."""
+
+    model: str | os.PathLike[str]
+    device: str | torch.device
+    energy: str
+    n_steps: int
+    step_size: float
+    swap_weight: float
+
+
+class Source:
+    """Gives the quantiles and codes of new rows for given labels."""
+
+    def __init__(
+        self, table: Encoded, labels: Labels, settings: Settings, rng: np.random.Generator
+    ) -> None:
+        self.table, self.labels, self.settings = table, labels, settings
+        self.features = Features(table, labels.of_rows, hidden=labels.pivot)
+        self.density = None
+        if settings.energy != "paper":
+            self.density = StartDensity(table, labels.of_rows, rng)
+        model = load_model(settings.model, settings.device)
+        self.views, self.serving = plan_views(
+            self.features.real, labels.of_rows, labels.shares, model, rng
+        )
+        self._energy: Energy | None = None
+
+    def draw(
+        self, labels: Ints, rng: np.random.Generator, n_jobs: int | None, verbose: bool | str
+    ) -> tuple[Floats, Ints]:
+        """Run one chain for each label."""
+        if self._energy is None:
+            model = load_model(self.settings.model, self.settings.device)
+            real = self.features.real, self.labels.of_rows
+            self._energy = Energy(model, *real, self.views, normalized=self.density is not None)
+        # The swap term makes each block a context: it must fit the model, and mix the classes.
+        size = CONTEXT_ROWS if self.density is None else _BLOCK_ROWS
+        order = rng.permutation(len(labels))
+        blocks = [order[start : start + size] for start in range(0, len(labels), size)]
+        results = Parallel(n_jobs, prefer="threads", return_as="generator")(
+            delayed(self._run_block)(self._energy, labels[block], block_rng)
+            for block, block_rng in zip(blocks, rng.spawn(len(blocks)), strict=True)
+        )
+        quantiles = np.empty((len(labels), self.table.low.shape[1]))
+        codes = np.empty((len(labels), self.table.codes.shape[1]), dtype=np.int64)
+        quiet, delay = (None, _SECONDS_BEFORE_PROGRESS) if verbose == "auto" else (not verbose, 0)
+        with tqdm(total=len(labels), unit="row", disable=quiet, delay=delay) as progress:
+            for result, block in zip(results, blocks, strict=True):
+                quantiles[block], codes[block] = result
+                progress.update(len(block))
+        return self.labels.confine(quantiles, labels, rng), codes
+
+    def _run_block(
+        self, energy: Energy, labels: Ints, rng: np.random.Generator
+    ) -> tuple[Floats, Ints]:
+        device, settings = energy.model.device, self.settings
+        steps: dict[str, Any] = {"n_steps": settings.n_steps, "step_size": settings.step_size}
+        # The caller's torch modes must not reach the chains, which need gradients and float32.
+        with torch.inference_mode(False), torch.autocast(device.type, enabled=False):
+            row_energy = self._row_energy(energy, labels, rng)
+            if self.density is None:
+                rows = self.labels.random_rows(labels, rng)
+                start = to_scores((self.table.low[rows] + self.table.high[rows]) / 2)
+                scores = torch.as_tensor(start, dtype=torch.float32, device=device)
+                codes = self.table.codes[rows]
+                scores = run_from_rows(scores, codes, row_energy, rng=rng, **steps)
+            else:
+                mixing = self.labels.shares if settings.energy == "exact" else None
+                scores, codes = run_from_density(
+                    self.density, row_energy, labels, mixing=mixing, device=device, rng=rng, **steps
+                )
+        return ndtr(scores.cpu().numpy().astype(float)), codes
+
+    def _row_energy(self, energy: Energy, labels: Ints, rng: np.random.Generator) -> RowEnergy:
+        """Give each chain a view, and return the chains' energy as a function of their scores."""
+        paper = self.density is None
+        turns = 0 if paper else rng.integers(self.serving.shape[1], size=len(labels))
+        routes = self.serving[labels, turns]
+
+        def row_energy(scores: Tensor, codes: Ints, gradient: bool) -> tuple[Tensor, Tensor]:
+            x = self.features(scores, codes)
+            values, gradients = energy(x, labels, routes, gradient)
+            if paper and self.settings.swap_weight:
+                swap_values, swap_gradients = energy.swapped(x, labels, routes)
+                values += self.settings.swap_weight * swap_values
+                gradients += self.settings.swap_weight * swap_gradients
+            # The gradient passes straight through the stairs that ties make in the features.
+            return values, gradients[:, : scores.shape[1]]
+
+        return row_energy
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Encoded contexts live on a device that the reader of a pickle may not have.
+        return vars(self) | {"_energy": None}

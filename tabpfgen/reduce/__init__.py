@@ -1,0 +1,1 @@
+"""Choosing the rows and columns that stand in for a table."""

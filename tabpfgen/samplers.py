@@ -1,0 +1,195 @@
+"""imbalanced-learn samplers. Each decides how many rows of which class it wants."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from imblearn.base import BaseSampler
+from imblearn.over_sampling.base import BaseOverSampler
+from imblearn.utils import check_sampling_strategy
+from sklearn.base import clone
+from sklearn.utils import Tags
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from tabpfgen.generate.generator import TabPFGen, accept_tables
+from tabpfgen.generate.target import is_whole
+from tabpfgen.table.containers import (
+    empty_like,
+    note_columns,
+    read_xy,
+    restore_table,
+    restore_target,
+    stack,
+)
+
+_AUTO_ROWS = 5000
+_MAX_AUTO_RATIO = 10
+
+
+class _AddingSampler(BaseSampler):
+    """Returns the real rows, then synthetic ones.
+
+    imbalanced-learn's own conversion of X and y would round large integers, turn mixed rows into
+    text and reject missing cells, so `fit` and `fit_resample` do without it.
+    """
+
+    generator: TabPFGen | None
+    random_state: int | np.random.RandomState | None
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "generator": [TabPFGen, None],
+        "random_state": ["random_state"],
+    }
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Check the input and work out how many rows to add, without making them."""
+        self._read(X, y)
+        return self
+
+    def fit_resample(self, X: Any, y: Any = None) -> tuple[Any, Any]:
+        """Return the real rows unchanged, then the synthetic ones, in the input's containers.
+
+        A pandas index starts again from 0. `synthetic_mask_` marks the rows that were added.
+        """
+        table, target = self._read(X, y)
+        self.generator_ = TabPFGen() if self.generator is None else clone(self.generator)
+        if self.random_state is not None:
+            self.generator_.set_params(random_state=self.random_state)
+        # Without a target there is no classifier to serve, and so no reason to tilt.
+        if self.generator_.energy == "auto" and target is not None:
+            self.generator_.set_params(energy="tilted")
+        new_table, new_target = self._fit_resample(table, target)
+        self.synthetic_mask_ = np.arange(len(table) + len(new_table)) >= len(table)
+        X_out = restore_table(stack(table, new_table), empty_like(X))
+        if target is None:
+            return X_out, None
+        return X_out, restore_target(stack(target, new_target), empty_like(y))
+
+    def _read(self, X: Any, y: Any) -> tuple[pd.DataFrame, pd.Series | None]:
+        self._validate_params()
+        table, target = read_xy(X, y)
+        note_columns(self, table)
+        self._plan(table, target)
+        return table, target
+
+    @abstractmethod
+    def _plan(self, table: pd.DataFrame, target: pd.Series | None) -> None:
+        """Set the attributes that say how many rows to add."""
+
+    def __sklearn_tags__(self) -> Tags:
+        return accept_tables(super().__sklearn_tags__())
+
+
+class TabPFGenBalancer(_AddingSampler, BaseOverSampler):
+    """Balance classes with synthetic rows: a drop-in for `SMOTE`, `SMOTENC` and `SMOTEN`.
+
+    Parameters
+    ----------
+    sampling_strategy : float, str, dict or callable, default="auto"
+        As in imbalanced-learn. A float is the wanted ratio of minority to majority, for two
+        classes. A string names the classes to raise to the majority's count: "minority",
+        "not minority", "not majority" (which is "auto") or "all". A dict, or a function of y that
+        returns one, gives the wanted count of each class that it lists.
+    generator : TabPFGen, optional
+        How to generate. It is cloned, and its target is always read as classes.
+    random_state : int or RandomState, optional
+        If given, it replaces the generator's.
+
+    Attributes
+    ----------
+    sampling_strategy_ : dict
+        The number of rows added to each class.
+    synthetic_mask_ : ndarray of bool
+        True for the output's synthetic rows.
+    generator_ : TabPFGen
+        The fitted generator.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **BaseOverSampler._parameter_constraints,
+        **_AddingSampler._parameter_constraints,
+    }
+
+    def __init__(
+        self,
+        *,
+        sampling_strategy: float | str | Mapping[Any, int] | Callable[..., Any] = "auto",
+        generator: TabPFGen | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.sampling_strategy = sampling_strategy
+        self.generator = generator
+        self.random_state = random_state
+
+    def _plan(self, table: pd.DataFrame, target: pd.Series | None) -> None:
+        if target is None:
+            raise ValueError("Balancing requires y to be passed, but the target y is None.")
+        if not is_whole(target):
+            raise ValueError(
+                "Unknown label type: continuous. Balancing needs classes; cut the target into "
+                "classes, or augment the table instead."
+            )
+        if pd.api.types.infer_dtype(target) in ("mixed", "mixed-integer"):
+            raise ValueError("The target mixes types of labels. Make them all text or all numbers.")
+        self.sampling_strategy_ = check_sampling_strategy(
+            self.sampling_strategy, np.asarray(target), self._sampling_type
+        )
+
+    def _fit_resample(self, X: pd.DataFrame, y: pd.Series) -> tuple[pd.DataFrame, Any]:
+        self.generator_.set_params(target_type="classes").fit(X, y)
+        wanted = [label for label, count in self.sampling_strategy_.items() for _ in range(count)]
+        return self.generator_.sample(len(wanted), y=wanted)
+
+
+class TabPFGenAugmenter(_AddingSampler):
+    """Add synthetic rows in the table's class shares. The target may be continuous or absent.
+
+    Parameters
+    ----------
+    ratio : float or "auto", default="auto"
+        Synthetic rows for each real one. "auto" adds ten times the table's rows, up to 5,000.
+    generator : TabPFGen, optional
+        How to generate. It is cloned.
+    random_state : int or RandomState, optional
+        If given, it replaces the generator's.
+
+    Attributes
+    ----------
+    sampling_strategy_ : float
+        The ratio that was used.
+    synthetic_mask_ : ndarray of bool
+        True for the output's synthetic rows.
+    generator_ : TabPFGen
+        The fitted generator.
+    """
+
+    _sampling_type = "bypass"
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "ratio": [Interval(Real, 0, None, closed="left"), StrOptions({"auto"})],
+        **_AddingSampler._parameter_constraints,
+    }
+
+    def __init__(
+        self,
+        *,
+        ratio: float | str = "auto",
+        generator: TabPFGen | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.ratio = ratio
+        self.generator = generator
+        self.random_state = random_state
+
+    def _plan(self, table: pd.DataFrame, target: pd.Series | None) -> None:
+        auto = min(_AUTO_ROWS / len(table), _MAX_AUTO_RATIO)
+        self.sampling_strategy_ = float(auto if self.ratio == "auto" else self.ratio)
+
+    def _fit_resample(self, X: pd.DataFrame, y: pd.Series | None) -> tuple[pd.DataFrame, Any]:
+        return self.generator_.fit(X, y).sample(round(self.sampling_strategy_ * len(X)))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = False
+        return tags

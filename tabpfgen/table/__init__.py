@@ -1,0 +1,1 @@
+"""Tables as users hold them, and their encoding as ranks and codes."""

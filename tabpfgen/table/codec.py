@@ -1,0 +1,126 @@
+"""A table as ranks and codes, and new ranks and codes as a table of the same make."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tabpfgen._arrays import Floats, Ints
+from tabpfgen.table.kinds import infer_kinds, sort_keys
+from tabpfgen.table.relations import find_leaders, find_one_hot_groups
+from tabpfgen.table.scale import Scale
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """A table without dtypes.
+
+    Numeric variables are the quantile intervals `low` to `high`: wide for tied values, and 0 to 1
+    for a missing one. Discrete variables are `codes`, numbered from 0. `gates` has, for each
+    numeric variable, the discrete one whose code 1 marks it missing, or -1.
+    """
+
+    low: Floats
+    high: Floats
+    codes: Ints
+    gates: Ints
+
+
+class Codec:
+    """Splits a table into free variables, and the columns that follow from them.
+
+    Apart from numbers interpolated by a `Scale`, every new cell is taken from a real row. That is
+    what keeps dtypes, categories and the rules between columns.
+    """
+
+    def __init__(self, table: pd.DataFrame, column_types: Mapping[Any, str] | None) -> None:
+        self.table = table
+        self.kinds = infer_kinds(table, column_types)
+        columns = [cells for _, cells in table.items()]
+        ranks = np.column_stack([_rank(*pair) for pair in zip(columns, self.kinds, strict=True)])
+        missing = ranks < 0
+        self.ids = [
+            j for j, kind in enumerate(self.kinds) if kind == "id" and ranks[:, j].max() > 0
+        ]
+        free = [j for j in np.flatnonzero(np.ptp(ranks, axis=0)).tolist() if j not in self.ids]
+        self.leaders = self._tie_columns(ranks, free)
+        free = [j for j in free if j not in self.leaders]
+        numeric = [j for j in free if self.kinds[j] == "numeric" and ranks[:, j].max() > 0]
+        self.scales = {j: Scale(columns[j], ranks[:, j]) for j in numeric}
+        self.categories = [j for j in free if j not in self.scales]
+
+        codes = [np.unique(ranks[:, j], return_inverse=True)[1] for j in self.categories]
+        # Columns that are missing together share one indicator, and so stay missing together.
+        patterns: dict[bytes, int] = {}
+        self.gates: dict[int, int] = {}
+        for j in numeric + self.ids:
+            if missing[:, j].any():
+                self.gates[j] = patterns.setdefault(missing[:, j].tobytes(), len(codes))
+                if self.gates[j] == len(codes):
+                    codes.append(missing[:, j].astype(int))
+        self.codes = np.array(codes, dtype=np.int64).reshape(-1, len(table)).T
+
+    def _tie_columns(self, ranks: Ints, free: list[int]) -> dict[int, int]:
+        """Find the columns that follow another. A one-hot group's ranks merge into its first."""
+        two_valued = [j for j in free if ranks[:, j].min() == 0 and ranks[:, j].max() == 1]
+        flags = [j for j in two_valued if sort_keys(self.table.iloc[:50, j]) is not None]
+        leaders = {}
+        for group in find_one_hot_groups(ranks, flags):
+            ranks[:, group[0]] = ranks[:, group] @ np.arange(1, len(group) + 1)
+            leaders.update(dict.fromkeys(group[1:], group[0]))
+            for j in group:
+                self.kinds[j] = "categorical"
+        rest = sorted(set(free) - set(leaders), key=lambda j: (self.kinds[j] != "numeric", j))
+        leaders.update(find_leaders(ranks, rest))
+        return {j: leaders.get(leader, leader) for j, leader in leaders.items()}
+
+    def variable(self, column: int) -> int | None:
+        """Return the numeric variable that decides the column at this position, if there is one."""
+        column %= self.table.shape[1]
+        leader = self.leaders.get(column, column)
+        return list(self.scales).index(leader) if leader in self.scales else None
+
+    def encode(self) -> Encoded:
+        """Return the table's own rows."""
+        intervals = np.array([scale.intervals() for scale in self.scales.values()])
+        low, high = intervals.reshape(-1, 2, len(self.table)).transpose(1, 2, 0)
+        gates = np.array([self.gates.get(j, -1) for j in self.scales], dtype=np.int64)
+        return Encoded(low, high, self.codes, gates)
+
+    def decode(self, quantiles: Floats, codes: Ints, rng: np.random.Generator) -> pd.DataFrame:
+        """Return the rows that have these quantiles and codes."""
+        rows = {j: self._examples(i)[codes[:, i]] for i, j in enumerate(self.categories)}
+        for j in self.ids:
+            # Drawn without regard to the class: a fresh placeholder would mark the synthetic
+            # rows, and with them the class that they were added to.
+            rows[j] = rng.choice(np.flatnonzero(self.table.iloc[:, j].notna()), len(codes))
+        for i, (j, scale) in enumerate(self.scales.items()):
+            rows[j] = scale.nearest_rows(quantiles[:, i])
+        for j, gate in self.gates.items():
+            rows[j] = np.where(codes[:, gate], self._examples(gate)[1], rows[j])
+
+        columns, leading = [], set(self.leaders.values())
+        constant = np.zeros(len(codes), dtype=int)
+        for j, (_, cells) in enumerate(self.table.items()):
+            new = cells.take(rows.get(self.leaders.get(j, j), constant)).reset_index(drop=True)
+            if j in self.scales and j not in leading:
+                between = self.scales[j].values(quantiles[:, self.variable(j)])
+                new = between.where(new.notna(), new) if j in self.gates else between
+            columns.append(new)
+        return pd.concat(columns, axis=1, ignore_index=True).set_axis(self.table.columns, axis=1)
+
+    def _examples(self, variable: int) -> Ints:
+        """Return a real row for each code of a discrete variable."""
+        return np.unique(self.codes[:, variable], return_index=True)[1]
+
+
+def _rank(cells: pd.Series, kind: str) -> Ints:
+    """Number a column's distinct values, in order where they have one. Missing cells get -1."""
+    present = cells.notna().to_numpy()
+    values = cells[present]
+    keys = sort_keys(values) if kind == "numeric" or values.nunique() == 2 else None
+    ranks = np.full(len(cells), -1, dtype=np.int64)
+    ranks[present] = pd.factorize(values if keys is None else keys, sort=keys is not None)[0]
+    return ranks

@@ -1,0 +1,86 @@
+"""What each column holds: numbers, categories, or identifiers that carry no signal."""
+
+import re
+from collections.abc import Hashable, Mapping
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+
+KINDS = ("numeric", "categorical", "id")
+_ORDERED = {
+    *("integer", "floating", "mixed-integer-float", "decimal", "period"),
+    *("datetime64", "datetime", "date", "time", "timedelta64", "timedelta"),
+}
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key)$)|[a-z](ID|Id)$")
+# Text with no more distinct values than this is a category, whatever it looks like.
+_FEW_VALUES = 20
+
+
+def infer_kinds(table: pd.DataFrame, declared: Mapping[Any, str] | None) -> list[str]:
+    """Return each column's kind: the declared one, or else the one that its values suggest."""
+    declared = declared or {}
+    for name, kind in declared.items():
+        if name not in table.columns:
+            raise ValueError(f"column_types names {name!r}, {not_a_column(name, table)}")
+        if kind not in KINDS:
+            raise ValueError(f"The type of column {name!r} must be one of {KINDS}; got {kind!r}.")
+        if kind == "numeric" and sort_keys(table[name].dropna()) is None:
+            raise ValueError(
+                f"Column {name!r} is declared numeric, but not all its values are numbers or "
+                "dates. Convert it, or declare it categorical."
+            )
+    # Repeated rows, as in a bootstrap sample, would hide that an id is unique.
+    distinct = table[~table.duplicated()]
+    return [declared.get(name) or _infer(name, cells.dropna()) for name, cells in distinct.items()]
+
+
+def not_a_column(name: Hashable, table: pd.DataFrame) -> str:
+    """Finish a message about an unknown column with the nearest names."""
+    names = [str(column) for column in table.columns]
+    nearest = get_close_matches(str(name), names, n=3, cutoff=0)
+    return f"which is not a column. The nearest are {', '.join(map(repr, nearest))}."
+
+
+def sort_keys(values: pd.Series) -> pd.Series | None:
+    """Return keys that sort the values as quantities, or None if they are not quantities."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        values = values.astype(object)
+    held = infer_dtype(values)
+    if held in _ORDERED or held in ("boolean", "empty"):
+        return values
+    if held == "string":
+        numbers = pd.to_numeric(values.astype(object), errors="coerce")
+        if np.isfinite(numbers).all():
+            return numbers
+        dates = pd.to_datetime(values, format="ISO8601", errors="coerce", utc=True)
+        if dates.notna().all():
+            return dates
+    return None
+
+
+def _infer(name: Hashable, values: pd.Series) -> str:
+    n_distinct = values.nunique()
+    if n_distinct <= 2 < len(values) or isinstance(values.dtype, pd.CategoricalDtype):
+        return "categorical"
+    unique = n_distinct == len(values) > 2
+    if unique and _ID_NAME.search(str(name)):
+        return "id"
+    is_text = infer_dtype(values) not in _ORDERED
+    if is_text and n_distinct <= _FEW_VALUES and not (unique and n_distinct >= 10):
+        return "categorical"
+    keys = sort_keys(values)
+    if keys is None:
+        return "id" if n_distinct > len(values) / 2 else "categorical"
+    return "id" if unique and _is_serial(keys) else "numeric"
+
+
+def _is_serial(unique: pd.Series) -> bool:
+    """Whether whole numbers lie too densely to be all different by chance."""
+    if infer_dtype(unique) not in ("integer", "floating"):
+        return False
+    numbers = unique.to_numpy(dtype=float)
+    expected_repeats = len(numbers) ** 2 / (2 * (np.ptp(numbers) + 1))
+    return bool((numbers % 1 == 0).all() and expected_repeats > 20)

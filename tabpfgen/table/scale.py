@@ -1,0 +1,98 @@
+"""A numeric column's values in order, and valid new values between them."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+
+from tabpfgen._arrays import Floats, Ints
+
+# The share of values seen only once estimates the chance that the next one is new (Good-Turing).
+# Below this share a column is taken to be a closed set, such as ratings or dose levels.
+_OPEN_SHARE = 0.05
+
+
+class Scale:
+    """Maps cells to the quantiles that they cover, and quantiles back to cells.
+
+    `ranks` numbers the distinct values of `cells` in order, with -1 for a missing cell.
+    """
+
+    def __init__(self, cells: pd.Series, ranks: Ints) -> None:
+        self.cells, self.ranks = cells, ranks
+        self.order = np.argsort(ranks, kind="stable")[(ranks < 0).sum() :]
+        self.counts = np.bincount(ranks[self.order])
+        self.is_open = (self.counts == 1).sum() > _OPEN_SHARE * len(self.order)
+
+    def intervals(self) -> tuple[Floats, Floats]:
+        """Return the quantiles between which each cell lies; a missing cell may lie anywhere."""
+        edges = np.r_[0, self.counts.cumsum()] / len(self.order)
+        return np.r_[edges[:-1], 0][self.ranks], np.r_[edges[1:], 1][self.ranks]
+
+    def nearest_rows(self, quantiles: Floats) -> Ints:
+        """Return rows that hold the real values at these quantiles."""
+        return self.order[np.rint(self._places(quantiles)).astype(int)]
+
+    def values(self, quantiles: Floats) -> pd.Series:
+        """Return cells at these quantiles, within the column's range, precision and dtype."""
+        ordered = self.cells.take(self.order)
+        places = self._places(quantiles)
+        new = _between(ordered, places) if self.is_open else None
+        if new is None:
+            new = self.cells.take(self.nearest_rows(quantiles))
+        return new.astype(self.cells.dtype).reset_index(drop=True)
+
+    def _places(self, quantiles: Floats) -> Floats:
+        return np.clip(quantiles.astype(float) * len(self.order) - 0.5, 0, len(self.order) - 1)
+
+
+def _between(ordered: pd.Series, places: Floats) -> pd.Series | None:
+    """Interpolate sorted cells at fractional places; None for types that cannot be."""
+    if ordered.dtype == object and infer_dtype(ordered) in ("floating", "mixed-integer-float"):
+        ordered = ordered.astype(float)
+    elif ordered.dtype == object:
+        ordered = ordered.infer_objects()
+    if isinstance(ordered.dtype, pd.DatetimeTZDtype):
+        return _between_zoned(ordered, places)
+    if ordered.dtype.kind not in "iufmM":
+        return None
+    values = ordered.to_numpy()
+    if values.dtype.kind == "f":
+        return pd.Series(_between_floats(values, places))
+    return pd.Series(_between_whole(values, places)) if values.dtype != object else None
+
+
+def _between_floats(values: Floats, places: Floats) -> Floats:
+    exact = values.astype(float)
+    new = np.interp(places, np.arange(len(values)), exact)
+    with np.errstate(over="ignore", invalid="ignore"):
+        for decimals in range(np.finfo(values.dtype).precision):
+            if (exact.round(decimals).astype(values.dtype) == values).all():
+                new = new.round(decimals) + 0.0  # Adding zero turns -0.0 into 0.0.
+                break
+    return new.astype(values.dtype).clip(values[0], values[-1])
+
+
+def _between_whole(values: np.ndarray[Any, Any], places: Floats) -> np.ndarray[Any, Any]:
+    """Interpolate integers or times on their own grid: whole days stay whole days."""
+    # Unsigned differences are exact for any 64-bit values, where floats are not.
+    ticks = (values.view(np.int64) if values.dtype.kind in "mM" else values).astype(np.uint64)
+    gaps = np.diff(ticks, append=ticks[-1:])
+    step = max(np.gcd.reduce(gaps), np.uint64(1))
+    left = places.astype(int)
+    room = gaps[left] // step
+    new = ticks[left] + np.minimum(np.rint((places - left) * room).astype(np.uint64), room) * step
+    return (
+        new.view(np.int64).view(values.dtype)
+        if values.dtype.kind in "mM"
+        else new.astype(values.dtype)
+    )
+
+
+def _between_zoned(ordered: pd.Series, places: Floats) -> pd.Series:
+    """Interpolate on the wall clock, so that midnights stay midnights across clock changes."""
+    wall = np.sort(ordered.dt.tz_localize(None).to_numpy())
+    new = pd.Series(_between_whole(wall, places))
+    zoned = new.dt.tz_localize(ordered.dt.tz, ambiguous="NaT", nonexistent="NaT")
+    return zoned.fillna(ordered.iloc[places.astype(int)].reset_index(drop=True))

@@ -1,0 +1,19 @@
+import numpy as np
+import pandas as pd
+
+from benchmarks.resampling import run, smote, summarize
+
+
+def test_smote_copes_with_tiny_classes(rng):
+    _, y = smote(rng.normal(size=(24, 2)), np.repeat([0, 1, 2], [20, 3, 1]), seed=0)
+    assert np.bincount(y).tolist() == [20, 20, 20]
+
+
+def test_a_run_scores_every_method_and_resumes(tmp_path, blobs):
+    pd.DataFrame(blobs[0]).assign(y=blobs[1]).to_csv(tmp_path / "blobs.csv.gz", index=False)
+    arguments = ("balance", tmp_path, ["blobs"], 1, "builtin", tmp_path / "results.csv")
+    results = run(*arguments)
+    assert len(results) == 4 * 3
+    assert results["auc"].min() > 0.8
+    assert "TabPFGen's lead" in summarize(results)
+    pd.testing.assert_frame_equal(run(*arguments), results)

@@ -1,0 +1,181 @@
+import gzip
+import io
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tabpfgen.cli import main
+
+
+@pytest.fixture
+def table(customers, rng):
+    days = pd.Timestamp("2021-01-01") + pd.to_timedelta(rng.integers(900, size=200), "D")
+    return customers[0].assign(
+        joined=days,
+        postcode=rng.choice(["01067", "10115", "04109"], 200),
+        country=rng.choice(["NA", "None", "Côte", 'a "b",\nc'], 200),
+        outcome=customers[1],
+    )
+
+
+@pytest.fixture
+def run(tmp_path, capsys):
+    """Run a command on this content, and return the output's text or else the error's line."""
+
+    def run(content, *options, name="in.csv", command="balance", target="outcome"):
+        source, output = tmp_path / name, tmp_path / "out.csv"
+        source.write_bytes(content if isinstance(content, bytes) else content.encode())
+        output.unlink(missing_ok=True)
+        arguments = [command, str(source), "-o", str(output), "--seed", "0", *options]
+        status = main(arguments + ["--target", target] * bool(target))
+        error = capsys.readouterr().err
+        assert (bool(status), error.count("\n")) == (not output.exists(), status)
+        return (
+            error if status else output.read_text("latin-1" if "cp1252" in options else "utf-8-sig")
+        )
+
+    return run
+
+
+def cells(text, **options):
+    return pd.read_csv(io.StringIO(text), dtype=str, keep_default_na=False, **options)
+
+
+def test_balance_writes_the_real_rows_as_read_then_valid_ones(run, table):
+    text = table.to_csv(index=False, float_format="%.2f", na_rep="?")
+    real, out = cells(text), cells(run(text))
+    assert out["outcome"].value_counts().tolist() == [160, 160]
+    assert out.pop("synthetic").tolist() == ["false"] * 200 + ["true"] * 120
+    pd.testing.assert_frame_equal(out[:200], real)
+    for name in ("plan", "member", "postcode", "country"):
+        assert set(out[name]) == set(real[name])
+    for name, form in {
+        "age": r"\d\d",
+        "spend": r"\d+\.\d\d|\?",
+        "joined": r"202\d-\d\d-\d\d",
+    }.items():
+        assert out[name].str.fullmatch(form).all()
+    assert not set(out["spend"]) <= set(real["spend"])
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: "\ufeff" + text,
+        lambda text: "Customers, 2024\n\n" + text,
+        lambda text: "Customers" + "," * 8 + "\n" + text + "\n" + "," * 8 + "\n",
+        lambda text: text.replace("outcome", " Outcome", 1),
+    ],
+)
+def test_layout_does_not_change_the_result(run, table, save):
+    text = table.to_csv(index=False)
+    assert run(save(text)).split("\n", 1)[1] == run(text).split("\n", 1)[1]
+
+
+def test_containers_and_encodings_do_not_change_the_result(run, table):
+    text = table.to_csv(index=False)
+    expected = run(text)
+    assert run(table.to_csv(index=False, lineterminator="\r\n")) == expected
+    assert run(gzip.compress(text.encode()), name="in.csv.gz") == expected
+    assert run(table.to_csv(index=False, sep="\t"), name="in.tsv") == expected
+    assert run(text.encode("cp1252"), "--encoding", "cp1252") == expected
+    assert "--encoding" in run(text.encode("cp1252"))
+
+
+def test_a_european_file_gives_the_same_values_in_its_own_spelling(run, table):
+    expected = cells(run(table.to_csv(index=False)))
+    out = cells(
+        run(table.to_csv(index=False, sep=";", decimal=",", date_format="%d/%m/%Y")), sep=";"
+    )
+    assert out["spend"].str.replace(",", ".").equals(expected["spend"])
+    assert pd.to_datetime(out["joined"], dayfirst=True).equals(pd.to_datetime(expected["joined"]))
+
+
+def test_money_keeps_its_spelling_and_its_signal(run, table, rng):
+    amounts = 1000 + 900 * rng.random(200) + 5000 * (table["outcome"] == "leaves")
+    new = cells(run(table.assign(owed=amounts.map("${:,.2f}".format)).to_csv(index=False)))[200:]
+    assert new["owed"].str.fullmatch(r"\$\d,\d{3}\.\d\d").all()
+    assert (new["owed"] > "$5").mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    ("spell", "option", "choice"),
+    [
+        (lambda i: f"{i % 9 + 1},{i:03}", "--decimal", ","),
+        (lambda i: f"{i % 12 + 1}/{i % 11 + 1}/2020", "--dates", "day-first"),
+    ],
+)
+def test_what_is_ambiguous_is_asked(run, table, spell, option, choice):
+    text = table[["plan", "outcome"]].assign(odd=[*map(spell, range(200))]).to_csv(index=False)
+    assert f"column 'odd' can be read two ways. Pass {option}" in run(text)
+    assert len(cells(run(text, option, choice))) == 320
+
+
+def test_strategy_ratio_and_types(run, table):
+    text = table.to_csv(index=False)
+    assert len(cells(run(text, "--strategy", "0.5"))) == 240
+    assert len(cells(run(text, "--strategy", "leaves=50,stays=170"))) == 220
+    out = cells(
+        run(text, "--ratio", "2", "--type", "Spend=categorical", command="augment", target="")
+    )
+    assert len(out) == 600
+    assert set(out["spend"]) == set(cells(text)["spend"])
+
+
+@pytest.mark.parametrize(
+    ("spoil", "options", "message"),
+    [
+        (lambda t: t.replace("outcome", "outcomes"), [], "The nearest are 'outcomes'"),
+        (lambda t: t.replace("region", "age"), [], "'age' occurs more than once"),
+        (lambda t: t.replace("region", "synthetic"), [], "--marker"),
+        (lambda t: t.replace(",stays", ",", 1), [], "target is missing"),
+        (lambda t: t.replace(",stays", ",stays,1", 1), [], "more cells than the header"),
+        (lambda t: t.split("\n")[0], [], "no rows"),
+        (lambda t: "", [], "is empty"),
+        (lambda t: t + '1,"open', [], "quotes are closed"),
+        (lambda t: t, ["--strategy", "left=90"], "The classes are"),
+        (lambda t: t, ["--type", "plan=numeric"], "'plan' is declared numeric"),
+    ],
+)
+def test_bad_input_gets_one_line_and_no_file(run, table, spoil, options, message):
+    assert message in run(spoil(table.to_csv(index=False)), *options)
+
+
+def test_an_existing_file_survives_all_but_a_finished_forced_run(tmp_path, table, monkeypatch):
+    path = tmp_path / "table.csv"
+    table.to_csv(path, index=False)
+    before, arguments = (
+        path.read_bytes(),
+        ["balance", str(path), "--target=outcome", "-o", str(path)],
+    )
+    assert main(arguments) == 1
+
+    def full_disk(self, draft, **options):
+        draft.write_text("half")
+        raise OSError("No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(pd.DataFrame, "to_csv", full_disk)
+        assert main([*arguments, "--force"]) == 1
+    assert (path.read_bytes(), list(tmp_path.iterdir())) == (before, [path])
+    assert main([*arguments, "--force"]) == 0
+    assert len(pd.read_csv(path)) == 320
+
+
+def test_help_does_not_import_torch():
+    command = [sys.executable, "-X", "importtime", "-m", "tabpfgen", "balance", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "--target" in result.stdout
+    assert "torch" not in result.stderr
+
+
+def test_demo_compares_three_methods(capsys):
+    assert main(["demo"]) == 0
+    lines = capsys.readouterr().out.splitlines()[-3:]
+    assert [line.split()[0] for line in lines] == ["No", "SMOTE", "TabPFGen"]
+    scores = np.array([line.split()[-3:] for line in lines], dtype=float)
+    assert (scores[:, 0] > 0.75).all()
+    assert scores[2, 2] > scores[0, 2]

@@ -1,0 +1,129 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.distance import cdist
+from sklearn.datasets import load_diabetes, make_moons
+from sklearn.linear_model import LinearRegression
+
+from tabpfgen import TabPFGen
+
+
+@pytest.fixture
+def gaussians(rng):
+    """Classes at 0 and 1 in the first column, and a second column correlated with it."""
+    y = np.repeat([0, 1], [1400, 600])
+    X = rng.multivariate_normal([0, 0], [[1, 0.6], [0.6, 1]], 2000)
+    return X + y[:, None] * [1, 0.6], y
+
+
+def gap(X, y):
+    return X[y == 1, 0].mean() - X[y == 0, 0].mean()
+
+
+def test_sample_recovers_the_classes_distributions(gaussians, device):
+    X, y = TabPFGen(random_state=0, device=device).fit(*gaussians).sample(4000)
+    assert np.bincount(y).tolist() == [2800, 1200]
+    assert gap(X, y) == pytest.approx(gap(*gaussians), abs=0.12)
+    np.testing.assert_allclose(np.cov(X[y == 0].T), [[1, 0.6], [0.6, 1]], atol=0.12)
+
+
+def test_the_tilted_energy_moves_the_classes_apart(gaussians):
+    X, y = TabPFGen(energy="tilted", random_state=0).fit(*gaussians).sample(2000)
+    assert gap(X, y) > gap(*gaussians) + 0.35
+
+
+def test_the_start_density_follows_curved_classes():
+    X, y = make_moons(1000, noise=0.05, random_state=0)
+    new, labels = TabPFGen(n_steps=0, random_state=0).fit(X, y).sample(1000)
+    distances = cdist(new, X)
+    assert np.quantile(distances.min(1), 0.9) < 0.08
+    assert (y[distances.argmin(1)] == labels).mean() > 0.97
+
+
+def test_sample_takes_one_class_or_one_for_each_row(customers):
+    generator = TabPFGen(random_state=0).fit(*customers)
+    X, y = generator.sample(200, y="leaves")
+    assert set(y) == {"leaves"}
+    assert (X["plan"] == "basic").mean() > 0.55
+    assert generator.sample(2, y=["stays", "leaves"])[1].tolist() == ["stays", "leaves"]
+    with pytest.raises(ValueError, match="'left' is not among the classes"):
+        generator.sample(2, y="left")
+
+
+def test_calls_differ_but_their_sequence_is_seeded(blobs):
+    generator = TabPFGen(random_state=0).fit(*blobs)
+    first, second = generator.sample(20)[0], generator.sample(20)[0]
+    assert not np.array_equal(first, second)
+    np.testing.assert_array_equal(generator.fit(*blobs).sample(20)[0], first)
+
+
+def test_a_pickle_goes_on_where_the_generator_was(customers, device):
+    generator = TabPFGen(random_state=0, device=device).fit(*customers)
+    generator.sample(10)
+    saved = pickle.dumps(generator)
+    assert b"torch" not in saved
+    pd.testing.assert_frame_equal(pickle.loads(saved).sample(10)[0], generator.sample(10)[0])
+
+
+def test_n_jobs_does_not_change_the_rows(blobs):
+    one, two = (TabPFGen(n_jobs=n, random_state=0).fit(*blobs).sample(8500)[0] for n in (1, 2))
+    np.testing.assert_array_equal(one, two)
+
+
+@pytest.mark.parametrize(
+    ("y", "declared", "reading"),
+    [
+        (np.arange(150) % 4, "auto", "classes"),
+        (np.arange(150) % 4, "continuous", "continuous"),
+        (np.arange(150) * 7, "auto", "continuous"),
+        (np.arange(150) % 60, "classes", "classes"),
+        (np.arange(150) % 4 + 0.5, "auto", "continuous"),
+    ],
+)
+def test_the_targets_reading_is_stated_and_can_be_set(blobs, y, declared, reading):
+    generator = TabPFGen(target_type=declared, random_state=0).fit(blobs[0], y)
+    new = generator.sample(300)[1]
+    assert (generator.target_type_, new.dtype) == (reading, y.dtype)
+    assert new.mean() == pytest.approx(y.mean(), rel=0.1)
+
+
+def test_sample_keeps_the_strength_of_a_continuous_targets_relation():
+    X, y = load_diabetes(return_X_y=True)
+    real = LinearRegression().fit(X, y)
+    new = TabPFGen(random_state=0).fit(X, y).sample(2000)
+    assert real.score(*new) == pytest.approx(real.score(X, y), abs=0.08)
+
+
+def test_without_a_target_correlations_hold(gaussians):
+    X, y = TabPFGen(random_state=0).fit(gaussians[0]).sample(3000)
+    assert y is None
+    np.testing.assert_allclose(np.cov(X.T), np.cov(gaussians[0].T), atol=0.1)
+
+
+@pytest.mark.parametrize("swap_weight", [0, 1])
+def test_the_paper_method_starts_at_real_rows_and_descends(blobs, swap_weight):
+    def sample(n_steps):
+        generator = TabPFGen(
+            method="paper", n_steps=n_steps, swap_weight=swap_weight, random_state=0
+        )
+        return generator.fit(*blobs).sample(100)
+
+    (start, y), (end, _) = sample(0), sample(40)
+    distances = cdist(start, blobs[0])
+    assert np.median(distances.min(1)) < 0.05
+    np.testing.assert_array_equal(blobs[1][distances.argmin(1)], y)
+    assert not np.allclose(start, end, atol=0.1)
+    if not swap_weight:
+        assert gap(end, y) > gap(start, y) + 0.02
+
+
+def test_the_swap_term_changes_the_rows(blobs):
+    core, full = (
+        TabPFGen(method="paper", n_steps=10, swap_weight=w, random_state=0)
+        .fit(*blobs)
+        .sample(50, y=1)[0]
+        for w in (0, 1)
+    )
+    assert np.abs(core - full).max() > 0.01
