@@ -45,7 +45,7 @@ def resample_file(options: Namespace) -> str:
     sampler: tabpfgen.TabPFGenBalancer | tabpfgen.TabPFGenAugmenter
     if options.command == "balance":
         labels = dict(
-            zip(spelling.cells[source.target], spelling.table[source.target], strict=True)
+            zip(source.cells[source.target].str.strip(), spelling.table[source.target], strict=True)
         )
         strategy = _strategy(options.strategy, labels)
         sampler = tabpfgen.TabPFGenBalancer(sampling_strategy=strategy, generator=generator)
@@ -69,6 +69,8 @@ def resample_file(options: Namespace) -> str:
     types = sampler.generator_.column_types_
     for kind in sorted(set(types.values())):
         lines.append(f"{kind}: {_some([name for name in types if types[name] == kind])}")
+    if strays := spelling.stray_words():
+        lines.append(f"kept as written, and modelled as missing: {_some(strays)}")
     return "\n".join(lines)
 
 

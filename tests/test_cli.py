@@ -94,6 +94,11 @@ def test_a_european_file_gives_the_same_values_in_its_own_spelling(run, table):
     assert pd.to_datetime(out["joined"], dayfirst=True).equals(pd.to_datetime(expected["joined"]))
 
 
+def test_labels_padded_with_spaces_stay_one_class(run, table):
+    text = table.assign(outcome=" " + table["outcome"]).to_csv(index=False)
+    assert cells(run(text))["outcome"].value_counts().to_dict() == {" stays": 160, " leaves": 160}
+
+
 def test_money_keeps_its_spelling_and_its_signal(run, table, rng):
     amounts = 1000 + 900 * rng.random(200) + 5000 * (table["outcome"] == "leaves")
     new = cells(run(table.assign(owed=amounts.map("${:,.2f}".format)).to_csv(index=False)))[200:]
@@ -135,6 +140,7 @@ def test_strategy_ratio_and_types(run, table):
         (lambda t: t.replace(",stays", ",stays,1", 1), [], "more cells than the header"),
         (lambda t: t.split("\n")[0], [], "no rows"),
         (lambda t: "", [], "is empty"),
+        (lambda t: t + "inf,1,basic,N,True,,,,stays", [], "'age' holds infinity"),
         (lambda t: t + '1,"open', [], "quotes are closed"),
         (lambda t: t, ["--strategy", "left=90"], "The classes are"),
         (lambda t: t, ["--type", "plan=numeric"], "'plan' is declared numeric"),

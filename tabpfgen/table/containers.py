@@ -34,8 +34,8 @@ def read_xy(X: Any, y: Any) -> tuple[pd.DataFrame, pd.Series | None]:
         )
     if target.isna().any():
         raise ValueError(
-            f"The target is missing (NaN) in {target.isna().sum()} of {len(target)} rows. "
-            "Drop those rows or label them."
+            f"The target is missing (NaN) in {target.isna().sum()} of {len(target)} rows, first in "
+            f"row {target.isna().argmax() + 1}. Drop those rows or label them."
         )
     _check_cells(target, "The target")
     return table, target

@@ -18,7 +18,8 @@ _NUMBERS = {
     mark: re.compile(
         r"(?P<sign>[-+\u2212(]?)(?P<before>[$€£¥₹]\s?)?(?P<late_sign>-?)(?=[.,]?[0-9])"
         rf"(?P<whole>[1-9][0-9]{{0,2}}(?:(?P<group>{group})[0-9]{{3}})+|[0-9]*)"
-        rf"(?:[{mark}](?P<fraction>[0-9]*))?(?P<power>[eE][-+]?[0-9]+)?(?P<after>\s?[%$€£])?\)?"
+        rf"(?:[{mark}](?P<fraction>[0-9]*))?(?P<power>[eE][-+]?[0-9]+)?(?P<after>\s?[%$€£])?"
+        r"(?:\)|(?P<last_sign>-))?"
     )
     for mark, group in _GROUPING.items()
 }
@@ -65,32 +66,46 @@ class Spelling:
         dates: str | None,
         as_text: set[str],
     ) -> None:
-        self.cells = cells.apply(lambda column: column.str.strip())
-        texts = {
-            n: column.unique().tolist() for n, column in self.cells.items() if n not in as_text
-        }
+        self.cells = cells
+        cells = cells.astype("string[pyarrow]").apply(lambda c: c.str.normalize("NFC").str.strip())
+        texts = {n: column.unique().tolist() for n, column in cells.items() if n not in as_text}
         numbers = {name: _read_numbers(words) for name, words in texts.items()}
         days = {name: _read_dates(words) for name, words in texts.items() if not numbers[name]}
+        for name in (name for name, readings in numbers.items() if readings):
+            if cells[name].str.fullmatch("[-+]?inf(inity)?", case=False).any():
+                raise ValueError(
+                    f"Column {name!r} holds infinity. Give a number or leave it empty."
+                )
         # In a file that is not cut at semicolons, "1.234" has a decimal point.
         self.readings = {
             **_settle(numbers, decimal, "--decimal", habit="" if delimiter == ";" else "."),
             **_settle(days, dates, "--dates", habit=""),
         }
-        self.table = self.cells.mask(self.cells == "")
+        self.table = cells.mask(cells == "")
         for name, reading in self.readings.items():
-            self.table[name] = reading.values.reindex(self.cells[name]).array
+            self.table[name] = reading.values.reindex(cells[name]).array
 
     def spell(self, new: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
         """Return new rows as text. A value that the file has is spelled as it is there."""
-        spelled = new.astype(object).fillna("")
-        for name, reading in self.readings.items():
-            known = dict(zip(reading.values[::-1], reading.values.index[::-1], strict=True))
-            missing = new[name].isna().to_numpy()
-            words = np.empty(len(new), dtype=object)
-            words[~missing] = [known.get(v) or reading.spell(v) for v in new[name][~missing]]
-            words[missing] = rng.choice(self.cells[name][self.table[name].isna()], missing.sum())
-            spelled[name] = words
-        return spelled
+        spelled = {}
+        for name, values in self.table.items():
+            firsts, missing = ~values.duplicated(), new[name].isna().to_numpy()
+            known = dict(zip(values[firsts], self.cells[name][firsts], strict=True))
+            words = spelled[name] = np.empty(len(new), dtype=object)
+            words[~missing] = [
+                known.get(v) or self.readings[name].spell(v) for v in new[name][~missing]
+            ]
+            words[missing] = rng.choice(self.cells[name][values.isna()], missing.sum())
+        return pd.DataFrame(spelled)
+
+    def stray_words(self) -> list[str]:
+        """List the words in numeric columns that were read as missing, but may mean more."""
+        return [
+            f"{word!r} in {name}"
+            for name in self.readings
+            for word in self.cells[name][self.table[name].isna()].unique()
+            if word.strip().casefold() not in _MISSING
+        ]
 
 
 def _settle(
@@ -151,14 +166,10 @@ def _read_numbers(words: list[str]) -> dict[str, Reading]:
 
 
 def _plain(match: re.Match[str]) -> str:
-    sign = "-" if match["late_sign"] or match["sign"] not in ("", "+") else ""
+    negative = match["late_sign"] or match["last_sign"] or match["sign"] not in ("", "+")
     digits = re.sub("[^0-9]", "", match["whole"]) if match["group"] else match["whole"] or "0"
-    return (
-        sign
-        + digits
-        + (f".{match['fraction']}" if match["fraction"] else "")
-        + (match["power"] or "")
-    )
+    fraction = f".{match['fraction']}" if match["fraction"] else ""
+    return ("-" if negative else "") + digits + fraction + (match["power"] or "")
 
 
 def _spell_number(example: re.Match[str], mark: str, places: int | None, value: Any) -> str:
