@@ -1,13 +1,8 @@
-"""Held-out scores of classifiers after balancing or augmenting the training half of each table.
+"""Held-out scores of classifiers after balancing or augmenting the training half of each table."""
 
-Results are appended to a CSV file as they come, and a run that is started again skips those.
-"""
-
-import argparse
 import time
 from collections.abc import Callable
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,9 +14,11 @@ from sklearn.metrics import average_precision_score, balanced_accuracy_score, ro
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from tabpfn import TabPFNClassifier
 from xgboost import XGBClassifier
 
 from benchmarks import tables
+from benchmarks.results import Options, Results, parse_options
 from tabpfgen import TabPFGen, TabPFGenAugmenter, TabPFGenBalancer, builtin_checkpoint
 from tabpfgen._arrays import Floats, Ints
 
@@ -56,6 +53,12 @@ def resamplers(job: str, model: str, seed: int) -> dict[str, Resampler]:
     return methods
 
 
+def stock_tabpfn(model: str, seed: int) -> TabPFNClassifier:
+    """Return `tabpfn`'s own classifier on the built-in checkpoint or on a path, for any width."""
+    path = builtin_checkpoint() if model == "builtin" else model
+    return TabPFNClassifier(model_path=path, ignore_pretraining_limits=True, random_state=seed)
+
+
 def classifiers(job: str, model: str, seed: int) -> dict[str, Any]:
     """Return the downstream models, with their libraries' default settings."""
     models = {
@@ -64,10 +67,7 @@ def classifiers(job: str, model: str, seed: int) -> dict[str, Any]:
         "logistic regression": make_pipeline(StandardScaler(), LogisticRegression(max_iter=2000)),
     }
     if job == "checkpoint":
-        from tabpfn import TabPFNClassifier
-
-        path = builtin_checkpoint() if model == "builtin" else model
-        models["TabPFN"] = TabPFNClassifier(model_path=path, random_state=seed)
+        models["TabPFN"] = stock_tabpfn(model, seed)
     return models
 
 
@@ -81,33 +81,25 @@ def score(y: Ints, probabilities: Floats) -> list[float]:
     return [*ranking, balanced_accuracy_score(y, probabilities.argmax(1))]
 
 
-def run(
-    job: str, data_dir: Path, names: list[str], seeds: int, model: str, output: Path
-) -> pd.DataFrame:
-    """Measure whatever `output` lacks, and return the results that were asked for."""
-    keys = ["checkpoint", "table", "seed", "method"]
-    if not output.exists():
-        output.parent.mkdir(parents=True, exist_ok=True)
-        output.write_text(",".join([*keys, "classifier", *SCORES, "seconds"]) + "\n")
-    done = set(pd.read_csv(output)[keys].itertuples(index=False, name=None))
-    for name, seed in product(names, range(seeds)):
-        X, y = tables.load(data_dir, name)
-        X, X_test, y, y_test = train_test_split(X, y, test_size=0.5, stratify=y, random_state=seed)
-        for method, resample in resamplers(job, model, seed).items():
-            key = (model, name, seed, method)
-            if key in done:
-                continue
-            start = time.perf_counter()
-            training = resample(X, y)
-            seconds = time.perf_counter() - start
-            rows = [
-                [*key, title, *score(y_test, fresh.fit(*training).predict_proba(X_test)), seconds]
-                for title, fresh in classifiers(job, model, seed).items()
-            ]
-            pd.DataFrame(rows).to_csv(
-                output, mode="a", header=False, index=False, float_format="%.5f"
-            )
-    return pd.read_csv(output).query("checkpoint == @model and table in @names and seed < @seeds")
+def run(job: str, options: Options) -> pd.DataFrame:
+    """Measure whatever the results file lacks, and return the results that were asked for."""
+    results = Results(options, job, ["classifier", *SCORES, "seconds"])
+    for name, seed in product(options.tables or TABLES[job], range(options.seeds)):
+        table, y = tables.load(options.data_dir, name)
+        X, X_test, y, y_test = train_test_split(
+            table.to_numpy(dtype=float), y, test_size=0.5, stratify=y, random_state=seed
+        )
+        for method, resample in resamplers(job, options.model, seed).items():
+            if results.lacks(name, seed, method):
+                start = time.perf_counter()
+                training = resample(X, y)
+                seconds = time.perf_counter() - start
+                rows = [
+                    [title, *score(y_test, fresh.fit(*training).predict_proba(X_test)), seconds]
+                    for title, fresh in classifiers(job, options.model, seed).items()
+                ]
+                results.add(name, seed, method, rows)
+    return results.read()
 
 
 def summarize(results: pd.DataFrame) -> str:
@@ -122,19 +114,5 @@ def summarize(results: pd.DataFrame) -> str:
     return "\n\n".join(f"{t}\n{part.to_string()}" for t, part in zip(titles, parts, strict=False))
 
 
-def main() -> None:
-    """Run the job that the command line names."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("job", choices=list(TABLES))
-    parser.add_argument("--data-dir", type=Path, required=True)
-    parser.add_argument("--tables", nargs="+", help="default: all of the job's tables")
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--model", default="builtin")
-    parser.add_argument("--output", type=Path, help="default: runs/JOB.csv")
-    a = parser.parse_args()
-    names, output = a.tables or list(TABLES[a.job]), a.output or Path(f"runs/{a.job}.csv")
-    print(summarize(run(a.job, a.data_dir, names, a.seeds, a.model, output)))
-
-
 if __name__ == "__main__":
-    main()
+    print(summarize(run(*parse_options(__doc__, list(TABLES)))))

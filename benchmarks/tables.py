@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tabpfgen._arrays import Floats, Ints
+from tabpfgen._arrays import Ints
 
 _SKEWED_PAPER = (
     *("kc2", "pc1", "pc3", "pc4", "diabetes"),
@@ -19,10 +19,14 @@ PAPER = (
     *("mfeat-morphological", "mfeat-karhunen", "mfeat-fourier", "mfeat-zernike"),
 )
 IMBALANCED = (*_SKEWED_PAPER, "ecoli", "haberman", "mammography", "oil-spill", "phoneme", "yeast")
+LARGE = (
+    *("pendigits", "eeg-eye-state", "hill-valley", "elevators", "skin-segmentation", "connect-4"),
+    *("mfeat-factors", "mfeat-pixel", "semeion", "adult", "phoneme"),
+)
 
 
-def load(folder: Path, name: str) -> tuple[Floats, Ints]:
-    """Return a numeric table and its classes, numbered from the largest to the smallest."""
+def load(folder: Path, name: str) -> tuple[pd.DataFrame, Ints]:
+    """Return a table and its classes, numbered from the largest to the smallest."""
     table = pd.read_csv(folder / f"{name}.csv.gz")
     y = table.pop(table.columns[-1])
-    return table.to_numpy(dtype=float), np.asarray(y.value_counts().index.get_indexer(y))
+    return table, np.asarray(y.value_counts().index.get_indexer(y))

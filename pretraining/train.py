@@ -39,7 +39,11 @@ CONFIG = {
 # that this one has never seen.
 INFERENCE_CONFIG = {
     "PREPROCESS_TRANSFORMS": [
-        {"name": "quantile_norm", "categorical_name": "numeric", "max_features_per_estimator": 100}
+        {
+            "name": "squashing_scaler_default",
+            "categorical_name": "numeric",
+            "max_features_per_estimator": 100,
+        }
     ],
     "FINGERPRINT_FEATURE": False,
     "SOFTMAX_TEMPERATURE": 1.0,

@@ -6,17 +6,34 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tabpfgen.generate.generator import TabPFGen
     from tabpfgen.model import builtin_checkpoint
-    from tabpfgen.samplers import TabPFGenAugmenter, TabPFGenBalancer
+    from tabpfgen.reduce.features import FeatureReducer
+    from tabpfgen.reduce.score import pdf_energy_score
+    from tabpfgen.samplers.adding import TabPFGenAugmenter, TabPFGenBalancer
+    from tabpfgen.samplers.sketcher import Sketcher
+    from tabpfgen.samplers.summarizer import TabPFGenSummarizer
 
 __version__ = "0.1.0"
-__all__ = ["TabPFGen", "TabPFGenAugmenter", "TabPFGenBalancer", "builtin_checkpoint"]
+__all__ = [
+    "FeatureReducer",
+    "Sketcher",
+    "TabPFGen",
+    "TabPFGenAugmenter",
+    "TabPFGenBalancer",
+    "TabPFGenSummarizer",
+    "builtin_checkpoint",
+    "pdf_energy_score",
+]
 
 # Imported on first use, so that the command line starts without torch.
 _HOMES = {
+    "FeatureReducer": "reduce.features",
+    "Sketcher": "samplers.sketcher",
     "TabPFGen": "generate.generator",
-    "TabPFGenAugmenter": "samplers",
-    "TabPFGenBalancer": "samplers",
+    "TabPFGenAugmenter": "samplers.adding",
+    "TabPFGenBalancer": "samplers.adding",
+    "TabPFGenSummarizer": "samplers.summarizer",
     "builtin_checkpoint": "model",
+    "pdf_energy_score": "reduce.score",
 }
 
 

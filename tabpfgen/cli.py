@@ -48,20 +48,29 @@ def _parser() -> argparse.ArgumentParser:
         help="auto, minority, a minority-to-majority ratio, or final counts as in yes=500,no=800",
     )
     balance.set_defaults(target_type="classes")
-    _add_shared_options(balance)
 
     augment = commands.add_parser("augment", help="add rows in the table's own class shares")
-    augment.add_argument("--target", metavar="COLUMN", help="the column to be predicted, if any")
     augment.add_argument(
         "--ratio", type=float, help="synthetic rows per real row (default: more for small tables)"
     )
-    augment.add_argument(
-        "--target-type",
-        choices=["auto", "classes", "continuous"],
-        default="auto",
-        help="how to read the target",
+
+    summarize = commands.add_parser("summarize", help="make a few rows that stand in for many")
+    summarize.add_argument("--rows", type=int, default=1000, metavar="N", help="default: 1000")
+    summarize.add_argument(
+        "--features", type=int, metavar="D", help="keep the D columns that say most of the target"
     )
-    _add_shared_options(augment)
+
+    for command in (augment, summarize):
+        command.add_argument("--target", metavar="COLUMN", help="the column to predict, if any")
+        command.add_argument(
+            "--target-type", choices=["auto", "classes", "continuous"], default="auto"
+        )
+    for command in (balance, augment):
+        command.add_argument(
+            "--marker", default="synthetic", metavar="NAME", help="the column that marks new rows"
+        )
+    for command in (balance, augment, summarize):
+        _add_shared_options(command)
 
     commands.add_parser("demo", help="balance a real table, and compare the result with SMOTE's")
     return parser
@@ -73,7 +82,6 @@ def _add_shared_options(command: argparse.ArgumentParser) -> None:
     add("-o", "--output", type=Path, required=True, help="the file to write")
     add("--seed", type=int, metavar="N", help="makes the rows repeatable")
     add("--force", action="store_true", help="replace the output file if it exists")
-    add("--marker", default="synthetic", metavar="NAME", help="the column that marks new rows")
     add(
         "--type",
         action="append",

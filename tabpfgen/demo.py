@@ -7,7 +7,7 @@ from sklearn.datasets import load_diabetes
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_validate
 
-from tabpfgen.samplers import TabPFGenBalancer
+from tabpfgen.samplers.adding import TabPFGenBalancer
 
 _SCORES = {
     "roc_auc": "AUC",

@@ -1,7 +1,9 @@
 import numpy as np
 import pandas as pd
 
+from benchmarks import summaries
 from benchmarks.resampling import run, smote, summarize
+from benchmarks.results import Options
 
 
 def test_smote_copes_with_tiny_classes(rng):
@@ -11,9 +13,17 @@ def test_smote_copes_with_tiny_classes(rng):
 
 def test_a_run_scores_every_method_and_resumes(tmp_path, blobs):
     pd.DataFrame(blobs[0]).assign(y=blobs[1]).to_csv(tmp_path / "blobs.csv.gz", index=False)
-    arguments = ("balance", tmp_path, ["blobs"], 1, "builtin", tmp_path / "results.csv")
+    arguments = ("balance", Options(tmp_path, ["blobs"], 1, "builtin", tmp_path))
     results = run(*arguments)
     assert len(results) == 4 * 3
     assert results["auc"].min() > 0.8
     assert "TabPFGen's lead" in summarize(results)
     pd.testing.assert_frame_equal(run(*arguments), results)
+
+
+def test_summaries_are_scored_on_a_mixed_table(tmp_path, customers):
+    pd.concat(customers, axis=1).to_csv(tmp_path / "mixed.csv.gz", index=False)
+    results = summaries.run("summarize", Options(tmp_path, ["mixed"], 1, "builtin", tmp_path))
+    assert len(results) == 4 * 3
+    assert results["accuracy"].min() > 0.7
+    assert "100 summarized" in summaries.summarize("summarize", results)

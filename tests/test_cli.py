@@ -99,6 +99,16 @@ def test_labels_padded_with_spaces_stay_one_class(run, table):
     assert cells(run(text))["outcome"].value_counts().to_dict() == {" stays": 160, " leaves": 160}
 
 
+def test_summarize_writes_so_many_rows_and_columns_in_the_files_order(run, table):
+    text = table[["outcome", *table.columns[:-1]]].to_csv(index=False)
+    out = cells(run(text, "--rows", "20", "--features", "3", command="summarize"))
+    assert out["outcome"].value_counts().to_dict() == {"stays": 16, "leaves": 4}
+    assert (out.columns[0], out.shape[1]) == ("outcome", 4)
+    assert {"age", "plan"} <= set(out.columns)
+    pd.testing.assert_frame_equal(cells(run(text, command="summarize")), cells(text))
+    assert "cannot hold all 2 classes" in run(text, "--rows", "1", command="summarize")
+
+
 def test_money_keeps_its_spelling_and_its_signal(run, table, rng):
     amounts = 1000 + 900 * rng.random(200) + 5000 * (table["outcome"] == "leaves")
     new = cells(run(table.assign(owed=amounts.map("${:,.2f}".format)).to_csv(index=False)))[200:]

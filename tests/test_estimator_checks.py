@@ -1,17 +1,35 @@
 from imblearn.utils.estimator_checks import parametrize_with_checks as imblearn_checks
 from sklearn.utils.estimator_checks import parametrize_with_checks as sklearn_checks
 
-from tabpfgen import TabPFGen, TabPFGenAugmenter, TabPFGenBalancer
+from tabpfgen import (
+    FeatureReducer,
+    Sketcher,
+    TabPFGen,
+    TabPFGenAugmenter,
+    TabPFGenBalancer,
+    TabPFGenSummarizer,
+)
 
-SAMPLERS = [TabPFGenBalancer(random_state=0), TabPFGenAugmenter(ratio=0.2, random_state=0)]
+SAMPLERS = [
+    TabPFGenBalancer(random_state=0),
+    TabPFGenAugmenter(ratio=0.2, random_state=0),
+    TabPFGenSummarizer(15, max_steps=25, random_state=0),
+    *(
+        Sketcher(15, method, random_state=0)
+        for method in ("random", "kmeans", "coreset", "closest")
+    ),
+]
+REDUCERS = [
+    FeatureReducer(2, method, random_state=0) for method in ("random", "mutual_info", "pca")
+]
 
 
 def expected_failures(estimator):
-    if not isinstance(estimator, TabPFGenAugmenter):
+    if not isinstance(estimator, TabPFGenAugmenter | TabPFGenSummarizer | Sketcher):
         return {}
     return {
-        "check_target_type": "It demands an error for a continuous target, which can be augmented.",
-        "check_samplers_one_label": "It demands an error for one class, which can be augmented.",
+        "check_target_type": "It demands an error for a continuous target, which is supported.",
+        "check_samplers_one_label": "It demands an error for a single class, which is supported.",
     }
 
 
@@ -20,6 +38,6 @@ def test_imbalanced_learn(estimator, check):
     check(estimator)
 
 
-@sklearn_checks([*SAMPLERS, TabPFGen(random_state=0)], expected_failed_checks=expected_failures)
+@sklearn_checks([*SAMPLERS, *REDUCERS, TabPFGen(random_state=0)])
 def test_scikit_learn(estimator, check):
     check(estimator)

@@ -10,7 +10,14 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 
-from tabpfgen import TabPFGen, TabPFGenAugmenter, TabPFGenBalancer
+from tabpfgen import (
+    FeatureReducer,
+    Sketcher,
+    TabPFGen,
+    TabPFGenAugmenter,
+    TabPFGenBalancer,
+    TabPFGenSummarizer,
+)
 
 N = 400
 Y = np.tile([0, 0, 0, 1], N // 4)
@@ -87,6 +94,20 @@ def test_every_dtype_comes_back_valid(rng, missing):
         assert not set(new[name].dropna()) <= set(X[name].dropna()), name
     for name in ("day", "zoned"):
         assert (new[name].dropna().dt.hour == 0).all()
+
+
+@pytest.mark.parametrize(
+    "sampler",
+    [Sketcher(40, "kmeans"), Sketcher(40, "coreset"), TabPFGenSummarizer(40, max_steps=25)],
+)
+def test_every_dtype_can_be_reduced(rng, sampler):
+    X = every_dtype(rng)
+    for name in X.columns.difference(["bool", "int8", "uint64"], sort=False):
+        X[name] = X[name].mask(rng.random(N) < 0.15)
+    out, _ = sampler.set_params(random_state=0).fit_resample(X, Y)
+    pd.testing.assert_series_equal(out.dtypes, X.dtypes)
+    assert len(out) == 40
+    assert np.isfinite(FeatureReducer(5, "pca").fit(X).transform(out)).all()
 
 
 def test_precision_and_grids_hold(rng):

@@ -10,7 +10,8 @@ from torch import Tensor
 from tabpfgen._arrays import Floats, Ints
 from tabpfgen.model._tabpfn import Model
 from tabpfgen.model.context import Context
-from tabpfgen.reduce.selection import select_columns, select_rows
+from tabpfgen.reduce.columns import informative_columns
+from tabpfgen.reduce.strata import at_most
 
 # Each query attends to every context row, so a longer context slows every step.
 CONTEXT_ROWS = 1000
@@ -46,9 +47,9 @@ def plan_views(
         for group in np.array_split(rng.permutation(n_classes), n_groups):
             slots = np.full(n_classes, len(group))
             slots[group] = np.arange(len(group))
-            rows = select_rows(slots[labels], min(model.max_rows, CONTEXT_ROWS), rng)
+            rows = at_most(min(model.max_rows, CONTEXT_ROWS), slots[labels], rng)
             seen = slots[labels[rows]]
-            columns = rng.permutation(select_columns(x[rows], seen, model.max_columns))
+            columns = rng.permutation(informative_columns(x[rows], seen, model.max_columns))
             log_shift = np.log(np.bincount(slots, shares) / np.bincount(seen))
             serving[group, turn] = len(views)
             views.append(View(rows, columns, slots, log_shift))
@@ -77,10 +78,10 @@ class Energy:
         for number, view, chains in self._by_view(routes):
             if number not in self._contexts:
                 self._contexts[number] = Context(self.model, *self._real(view))
-            cells = self._put(chains)[:, None], self._put(view.columns)
-            of_logits = partial(self._of_logits, log_shift=self._put(view.log_shift))
+            cells = self.model.put(chains)[:, None], self.model.put(view.columns)
+            of_logits = partial(self._of_logits, log_shift=self.model.put(view.log_shift))
             values[cells[0][:, 0]], gradients[cells] = self._contexts[number].query(
-                x[cells], self._put(view.slots[labels[chains]]), of_logits, gradient
+                x[cells], self.model.put(view.slots[labels[chains]]), of_logits, gradient
             )
         # A missing cell has no gradient.
         return values, gradients.masked_fill(x.isnan(), 0)
@@ -93,14 +94,14 @@ class Energy:
         values, gradients = x.new_zeros(len(x)), torch.zeros_like(x)
         for _, view, chains in self._by_view(routes):
             real_x, real_y = self._real(view)
-            cells = self._put(chains)[:, None], self._put(view.columns)
-            y = self._put(view.slots[labels[chains]])
+            cells = self.model.put(chains)[:, None], self.model.put(view.columns)
+            y = self.model.put(view.slots[labels[chains]])
             absent = ~torch.isin(real_y, y)
             with torch.enable_grad():
                 rows = x[cells].requires_grad_()
                 context = torch.cat([rows, real_x[absent]]), torch.cat([y, real_y[absent]])
                 logits = self.model.logits(*context, real_x)
-                value = self._of_logits(logits, real_y, self._put(view.log_shift)).mean()
+                value = self._of_logits(logits, real_y, self.model.put(view.log_shift)).mean()
                 gradients[cells] = torch.autograd.grad(value * len(rows), rows)[0]
             values[cells[0][:, 0]] = value.detach()
         return values, gradients.masked_fill(x.isnan(), 0)
@@ -117,8 +118,4 @@ class Energy:
 
     def _real(self, view: View) -> tuple[Tensor, Tensor]:
         x, y = self.x[np.ix_(view.rows, view.columns)], view.slots[self.labels[view.rows]]
-        return self._put(x), self._put(y)
-
-    def _put(self, array: Floats | Ints) -> Tensor:
-        dtype = torch.float32 if array.dtype.kind == "f" else torch.int64
-        return torch.as_tensor(array, dtype=dtype, device=self.model.device)
+        return self.model.put(x), self.model.put(y)

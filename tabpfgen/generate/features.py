@@ -22,7 +22,7 @@ class Features:
     """
 
     def __init__(self, table: Encoded, labels: Ints, hidden: int | None) -> None:
-        self.gates = table.gates
+        self.table = table
         scores = ndtri((table.low + table.high) / 2)
         scores[table.high - table.low == 1] = np.nan
         n_knots = min(len(labels), _MAX_KNOTS)
@@ -46,11 +46,8 @@ class Features:
         places = (torch.special.ndtr(scores) * len(knots) - 0.5).clamp(0, len(knots) - 1)
         left = places.nan_to_num().long().clamp(max=len(knots) - 2)
         numeric = knots.gather(0, left).lerp(knots.gather(0, left + 1), places - left)
-        gated = np.flatnonzero(self.gates >= 0)
-        if len(gated):
-            missing = np.zeros(scores.shape, dtype=bool)
-            missing[:, gated] = codes[:, self.gates[gated]]
-            numeric = numeric.masked_fill(torch.from_numpy(missing).to(scores.device), torch.nan)
+        missing = torch.from_numpy(self.table.missing(codes)).to(scores.device)
+        numeric = numeric.masked_fill(missing, torch.nan)
         discrete = torch.from_numpy(np.take_along_axis(self.levels, codes, axis=0)).to(scores)
         return torch.cat([numeric, discrete], dim=1)
 

@@ -8,32 +8,24 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 import torch
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, check_scalar
 
-from tabpfgen._arrays import Ints
+from tabpfgen._arrays import Ints, seeded
 from tabpfgen.generate.source import Settings, Source
-from tabpfgen.generate.target import Labels, bin_variable, choose_pivot, infer_target_type
 from tabpfgen.model._tabpfn import load_model
-from tabpfgen.reduce.selection import apportion, select_rows
-from tabpfgen.table.codec import Codec, Encoded
-from tabpfgen.table.containers import (
-    empty_like,
-    note_columns,
-    read_xy,
-    restore_table,
-    restore_target,
-)
+from tabpfgen.reduce.strata import apportion, at_most
+from tabpfgen.table.containers import accept_tables, empty_like, note_columns, read_xy, restore_xy
+from tabpfgen.table.labelled import LabelledTable
+from tabpfgen.table.target import read_target
 
 # Steps and step size for each method.
 _DEFAULTS = {"density": (2, 0.5), "paper": (200, 0.01)}
 # The fit reads at most this much of a table, cutting only its largest classes.
 _FIT_ROWS = (2000, 20_000)
 _FIT_CELLS = 3_000_000
-# The name of a continuous target while it is a column of the table.
-_TARGET = "(target)"
 
 
 class TabPFGen(BaseEstimator):
@@ -131,21 +123,18 @@ class TabPFGen(BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Read a table, with classes, a continuous target or none as `y`."""
         self._validate_params()
-        table, target = read_xy(X, y)
+        table, values = read_xy(X, y)
         if len(table) < 2:
             raise ValueError("X has 1 sample, and new rows cannot be learnt from one. Give more.")
         load_model(self.model, self.device)  # A bad model or device is refused before the work.
         note_columns(self, table)
-        self._columns, self._like = table.columns, (empty_like(X), empty_like(y))
-        seed = self.random_state
-        self._rng = np.random.default_rng(
-            seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
-        )
-        self.target_type_ = None if target is None else self.target_type
-        if target is not None and self.target_type == "auto":
-            self.target_type_ = infer_target_type(target)
-        self._source = Source(*self._encode(table, target), self._settings(), self._rng)
-        self.column_types_ = dict(zip(self._columns, self._codec.kinds, strict=False))
+        self._like, self._rng = (empty_like(X), empty_like(y)), seeded(self.random_state)
+        target = read_target(values, len(table), self.target_type)
+        rows = at_most(np.clip(_FIT_CELLS // table.shape[1], *_FIT_ROWS), target.codes, self._rng)
+        self._table = LabelledTable(table, target, rows, self.column_types)
+        self._source = Source(self._table.encoded, self._table.labels, self._settings(), self._rng)
+        self.target_type_, self.column_types_ = target.type, self._table.column_types
+        self.classes_ = None if target.classes is None else target.classes.to_numpy()
         return self
 
     def sample(self, n_rows: int, y: Any = None) -> tuple[Any, Any]:
@@ -158,33 +147,7 @@ class TabPFGen(BaseEstimator):
         check_scalar(n_rows, "n_rows", Integral, min_val=0)
         labels = self._choose_labels(n_rows, y)
         drawn = self._source.draw(labels, self._rng, self.n_jobs, self.verbose)
-        table = self._codec.decode(*drawn, self._rng)
-        like_x, like_y = self._like
-        X = table.iloc[:, : len(self._columns)].set_axis(self._columns, axis=1)
-        if self.target_type_ is None:
-            return restore_table(X, like_x), None
-        target = table.iloc[:, -1] if self.classes_ is None else self._classes.take(labels)
-        return restore_table(X, like_x), restore_target(target.reset_index(drop=True), like_y)
-
-    def _encode(self, table: pd.DataFrame, target: pd.Series | None) -> tuple[Encoded, Labels]:
-        """Fit the codec. A continuous target joins the table as its last column."""
-        classes, self.classes_ = np.zeros(len(table), dtype=np.int64), None
-        declared = dict(self.column_types or {})
-        if target is not None and self.target_type_ == "classes":
-            classes = pd.factorize(target, sort=True)[0]
-            self._classes = target.take(np.unique(classes, return_index=True)[1])
-            self.classes_ = self._classes.to_numpy()
-        elif target is not None:
-            table = pd.concat([table, target.rename(_TARGET)], axis=1)
-            declared[_TARGET] = "numeric"
-        limit = np.clip(_FIT_CELLS // table.shape[1], *_FIT_ROWS)
-        rows = select_rows(classes, limit, self._rng)
-        self._codec = Codec(table.take(rows).reset_index(drop=True), declared)
-        encoded = self._codec.encode()
-        if self.classes_ is not None:
-            return encoded, Labels(classes[rows], np.bincount(classes) / len(classes))
-        pivot = choose_pivot(encoded) if target is None else self._codec.variable(-1)
-        return encoded, bin_variable(encoded, pivot)
+        return restore_xy(*self._table.decode(*drawn, labels, self._rng), self._like)
 
     def _settings(self) -> Settings:
         n_steps, step_size = _DEFAULTS[self.method]
@@ -202,12 +165,12 @@ class TabPFGen(BaseEstimator):
         if y is None:
             counts = apportion(n_rows, self._source.labels.shares)
             return self._rng.permutation(np.repeat(np.arange(len(counts)), counts))
-        if self.classes_ is None:
+        if self._table.classes is None:
             raise ValueError("y can only be chosen when the generator was fitted on classes.")
         wanted = list(y) if pd.api.types.is_list_like(y) else [y] * n_rows
         if len(wanted) != n_rows:
             raise ValueError(f"y must be one class, or {n_rows} of them; got {len(wanted)}.")
-        numbers = {label: number for number, label in enumerate(self._classes)}
+        numbers = {label: number for number, label in enumerate(self._table.classes)}
         if unknown := set(wanted) - set(numbers):
             raise ValueError(f"y={unknown.pop()!r} is not among the classes {list(numbers)}.")
         return np.array([numbers[label] for label in wanted], dtype=np.int64)
@@ -216,8 +179,10 @@ class TabPFGen(BaseEstimator):
         return accept_tables(super().__sklearn_tags__())
 
 
-def accept_tables(tags: Tags) -> Tags:
-    """Declare that an estimator takes text, categories, missing cells and sparse matrices."""
-    inputs = tags.input_tags
-    inputs.allow_nan = inputs.string = inputs.categorical = inputs.sparse = True
-    return tags
+def clone_generator(
+    generator: TabPFGen | None, random_state: int | np.random.RandomState | None
+) -> TabPFGen:
+    """Return a sampler's own checked copy of its generator, with its seed if it has one."""
+    copy = TabPFGen() if generator is None else clone(generator)
+    copy._validate_params()
+    return copy if random_state is None else copy.set_params(random_state=random_state)

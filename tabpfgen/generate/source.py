@@ -9,20 +9,19 @@ import torch
 from joblib import Parallel, delayed
 from scipy.special import ndtr
 from torch import Tensor
-from tqdm.auto import tqdm
 
 from tabpfgen._arrays import Floats, Ints
+from tabpfgen._progress import progress_bar
 from tabpfgen.generate.chains import RowEnergy, run_from_density, run_from_rows
 from tabpfgen.generate.density import StartDensity, to_scores
 from tabpfgen.generate.energy import CONTEXT_ROWS, Energy, plan_views
 from tabpfgen.generate.features import Features
-from tabpfgen.generate.target import Labels
 from tabpfgen.model._tabpfn import load_model
 from tabpfgen.table.codec import Encoded
+from tabpfgen.table.target import Labels
 
 # Each block of chains has its own seed, so the rows do not depend on how blocks are scheduled.
 _BLOCK_ROWS = 8192
-_SECONDS_BEFORE_PROGRESS = 5
 
 
 @dataclass(frozen=True)
@@ -72,8 +71,7 @@ class Source:
         )
         quantiles = np.empty((len(labels), self.table.low.shape[1]))
         codes = np.empty((len(labels), self.table.codes.shape[1]), dtype=np.int64)
-        quiet, delay = (None, _SECONDS_BEFORE_PROGRESS) if verbose == "auto" else (not verbose, 0)
-        with tqdm(total=len(labels), unit="row", disable=quiet, delay=delay) as progress:
+        with progress_bar(verbose, total=len(labels), unit="row") as progress:
             for result, block in zip(results, blocks, strict=True):
                 quantiles[block], codes[block] = result
                 progress.update(len(block))
@@ -84,13 +82,12 @@ class Source:
     ) -> tuple[Floats, Ints]:
         device, settings = energy.model.device, self.settings
         steps: dict[str, Any] = {"n_steps": settings.n_steps, "step_size": settings.step_size}
-        # The caller's torch modes must not reach the chains, which need gradients and float32.
-        with torch.inference_mode(False), torch.autocast(device.type, enabled=False):
+        with energy.model.own_modes():
             row_energy = self._row_energy(energy, labels, rng)
             if self.density is None:
                 rows = self.labels.random_rows(labels, rng)
                 start = to_scores((self.table.low[rows] + self.table.high[rows]) / 2)
-                scores = torch.as_tensor(start, dtype=torch.float32, device=device)
+                scores = energy.model.put(start)
                 codes = self.table.codes[rows]
                 scores = run_from_rows(scores, codes, row_energy, rng=rng, **steps)
             else:

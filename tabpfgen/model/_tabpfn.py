@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from numpy.typing import NDArray
 from tabpfn import model_loading
 from tabpfn.architectures import ARCHITECTURES
 from tabpfn.architectures.interface import PerformanceOptions
@@ -63,6 +64,17 @@ class Model:
         rows = self._clipper(x)(torch.cat([x, queries]))[:, None]
         out = self.network(rows, y.to(x.dtype), **_OPTIONS)
         return out[:, 0, : int(y.max()) + 1] / self.temperature
+
+    def put(self, array: NDArray[Any]) -> Tensor:
+        """Move an array to the model's device, as float32 or as int64."""
+        dtype = torch.float32 if array.dtype.kind == "f" else torch.int64
+        return torch.as_tensor(array, dtype=dtype, device=self.device)
+
+    @contextmanager
+    def own_modes(self) -> Iterator[None]:
+        """Turn gradients on and autocast off, whatever modes the caller has set."""
+        with torch.inference_mode(False), torch.autocast(self.device.type, enabled=False):
+            yield
 
     def _clipper(self, context: Tensor) -> Callable[[Tensor], Tensor]:
         if self.outlier_std is None:

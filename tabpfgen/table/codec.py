@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tabpfgen._arrays import Floats, Ints
+from tabpfgen._arrays import Bools, Floats, Ints
 from tabpfgen.table.kinds import infer_kinds, sort_keys
 from tabpfgen.table.relations import find_leaders, find_one_hot_groups
 from tabpfgen.table.scale import Scale
@@ -26,6 +26,12 @@ class Encoded:
     high: Floats
     codes: Ints
     gates: Ints
+
+    def missing(self, codes: Ints) -> Bools:
+        """Return which numeric variables are missing in rows with these codes."""
+        missing = np.zeros((len(codes), len(self.gates)), dtype=bool)
+        missing[:, self.gates >= 0] = codes[:, self.gates[self.gates >= 0]]
+        return missing
 
 
 class Codec:
@@ -76,11 +82,10 @@ class Codec:
         leaders.update(find_leaders(ranks, rest))
         return {j: leaders.get(leader, leader) for j, leader in leaders.items()}
 
-    def variable(self, column: int) -> int | None:
-        """Return the numeric variable that decides the column at this position, if there is one."""
-        column %= self.table.shape[1]
-        leader = self.leaders.get(column, column)
-        return list(self.scales).index(leader) if leader in self.scales else None
+    def variables(self) -> Ints:
+        """Return the variable that decides each column, or -1. Numeric variables come first."""
+        numbers = {j: i for i, j in enumerate([*self.scales, *self.categories])}
+        return np.array([numbers.get(self.leaders.get(j, j), -1) for j in range(len(self.kinds))])
 
     def encode(self) -> Encoded:
         """Return the table's own rows."""
@@ -102,11 +107,11 @@ class Codec:
             rows[j] = np.where(codes[:, gate], self._examples(gate)[1], rows[j])
 
         columns, leading = [], set(self.leaders.values())
-        constant = np.zeros(len(codes), dtype=int)
+        constant, variables = np.zeros(len(codes), dtype=int), self.variables()
         for j, (_, cells) in enumerate(self.table.items()):
             new = cells.take(rows.get(self.leaders.get(j, j), constant)).reset_index(drop=True)
             if j in self.scales and j not in leading:
-                between = self.scales[j].values(quantiles[:, self.variable(j)])
+                between = self.scales[j].values(quantiles[:, variables[j]])
                 new = between.where(new.notna(), new) if j in self.gates else between
             columns.append(new)
         return pd.concat(columns, axis=1, ignore_index=True).set_axis(self.table.columns, axis=1)

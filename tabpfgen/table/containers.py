@@ -7,6 +7,9 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, is_hashable
 from scipy import sparse
+from sklearn.utils import Tags
+
+from tabpfgen._arrays import Ints
 
 _MAX_DENSE_CELLS = 100_000_000
 
@@ -49,8 +52,53 @@ def note_columns(estimator: Any, table: pd.DataFrame) -> None:
         estimator.feature_names_in_ = table.columns.to_numpy(dtype=object)
 
 
+def check_columns(estimator: Any, table: pd.DataFrame, fitted: pd.Index) -> None:
+    """Refuse a table that has other columns than the one that the estimator was fitted on."""
+    name, expected = type(estimator).__name__, estimator.n_features_in_
+    if table.shape[1] != expected:
+        raise ValueError(
+            f"X has {table.shape[1]} features, but {name} is expecting {expected} features "
+            "as input."
+        )
+    if isinstance(fitted, pd.RangeIndex) or isinstance(table.columns, pd.RangeIndex):
+        return
+    for found, wanted in zip(table.columns, fitted, strict=True):
+        if found != wanted:
+            raise ValueError(
+                f"X has the column {found!r} where {name} was fitted on {wanted!r}. The feature "
+                "names should match those that were passed during fit, in the same order."
+            )
+
+
+def accept_tables(tags: Tags) -> Tags:
+    """Declare that an estimator takes text, categories, missing cells and sparse matrices."""
+    inputs = tags.input_tags
+    inputs.allow_nan = inputs.string = inputs.categorical = inputs.sparse = True
+    return tags
+
+
+def take_columns(X: Any, table: pd.DataFrame, columns: Ints) -> Any:
+    """Return some columns of X, which was read as `table`, in its container and with its index."""
+    if isinstance(X, pd.DataFrame):
+        return X.iloc[:, columns]
+    if _is_polars(X):
+        return X[:, columns.tolist()]
+    if isinstance(X, list | tuple):
+        return table.iloc[:, columns].infer_objects().to_numpy()
+    return _restore_table(table.iloc[:, columns], empty_like(X))
+
+
+def restore_xy(
+    table: pd.DataFrame, target: pd.Series | None, like: tuple[Any, Any]
+) -> tuple[Any, Any]:
+    """Return X and y in the containers of which `like` holds the `empty_like`."""
+    return _restore_table(table, like[0]), None if target is None else _restore_target(
+        target, like[1]
+    )
+
+
 def empty_like(container: Any) -> Any:
-    """Return what `restore_table` and `restore_target` need to know of a container."""
+    """Return what `restore_xy` needs to know of a container."""
     if container is None or isinstance(container, list | tuple):
         return container and [container[0]]
     if sparse.issparse(container):
@@ -60,7 +108,7 @@ def empty_like(container: Any) -> Any:
     return container.clear() if _is_polars(container) else np.asarray(container)[:0].copy()
 
 
-def restore_table(table: pd.DataFrame, like: Any) -> Any:
+def _restore_table(table: pd.DataFrame, like: Any) -> Any:
     """Return the table in the kind of container, and with the dtypes, that `like` has."""
     if isinstance(like, pd.DataFrame):
         sparse_dtypes = {n: t for n, t in like.dtypes.items() if isinstance(t, pd.SparseDtype)}
@@ -74,7 +122,7 @@ def restore_table(table: pd.DataFrame, like: Any) -> Any:
     return np.array(table.to_numpy(dtype=like.dtype))
 
 
-def restore_target(target: pd.Series, like: Any) -> Any:
+def _restore_target(target: pd.Series, like: Any) -> Any:
     """Return the target in the container and shape of `like`, one-hot if that is."""
     width = np.shape(like)[1] if len(np.shape(like)) == 2 else None
     if width is None:
@@ -85,7 +133,7 @@ def restore_target(target: pd.Series, like: Any) -> Any:
         return target.tolist() if isinstance(like, list) else np.array(target, dtype=like.dtype)
     table = target.to_frame() if width == 1 else pd.DataFrame(np.eye(width, dtype=int)[target])
     table = table.set_axis(getattr(like, "columns", range(width)), axis=1)
-    return restore_table(
+    return _restore_table(
         table.astype(like.dtypes) if isinstance(like, pd.DataFrame) else table, like
     )
 
@@ -138,7 +186,7 @@ def _read_target(y: Any) -> pd.Series:
         not sparse.issparse(y)
         and len(np.shape(y) if hasattr(y, "shape") else np.asarray(y).shape) < 2
     ):
-        return pd.Series(np.atleast_1d(y))
+        return pd.Series(np.asarray(y).reshape(-1))
     table = _read_table(y).infer_objects()
     if table.shape[1] == 1:
         return table.iloc[:, 0]

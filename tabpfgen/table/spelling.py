@@ -85,10 +85,10 @@ class Spelling:
         for name, reading in self.readings.items():
             self.table[name] = reading.values.reindex(cells[name]).array
 
-    def spell(self, new: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    def spell(self, new: pd.DataFrame, seed: int | None) -> pd.DataFrame:
         """Return new rows as text. A value that the file has is spelled as it is there."""
-        spelled = {}
-        for name, values in self.table.items():
+        spelled, rng = {}, np.random.default_rng(seed)
+        for name, values in self.table.loc[:, self.table.columns.isin(new.columns)].items():
             firsts, missing = ~values.duplicated(), new[name].isna().to_numpy()
             known = dict(zip(values[firsts], self.cells[name][firsts], strict=True))
             words = spelled[name] = np.empty(len(new), dtype=object)

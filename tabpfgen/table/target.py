@@ -1,4 +1,4 @@
-"""The labels that the energy conditions on: classes, or quantile bins of a numeric column."""
+"""How a target is read, and the labels that TabPFN is given: classes, or bins of a column."""
 
 from dataclasses import dataclass
 
@@ -8,10 +8,21 @@ from pandas.api.types import infer_dtype
 
 from tabpfgen._arrays import Floats, Ints
 from tabpfgen.table.codec import Encoded
+from tabpfgen.table.kinds import sort_keys
 
 _MAX_WHOLE_CLASSES = 50
 _MAX_BINS = 8
 _BIN_ROWS = 40
+
+
+@dataclass(frozen=True)
+class Target:
+    """A target as it was read. `codes` numbers the sorted `classes`, and is all 0 without any."""
+
+    values: pd.Series
+    type: str | None
+    codes: Ints
+    classes: pd.Series | None = None
 
 
 @dataclass(frozen=True)
@@ -30,23 +41,44 @@ class Labels:
         by_label, sizes = np.argsort(self.of_rows, kind="stable"), np.bincount(self.of_rows)
         return by_label[(sizes.cumsum() - sizes)[labels] + rng.integers(sizes[labels])]
 
+    def bins_of(self, quantiles: Floats) -> Ints:
+        """Return the bin in which each row's pivot lies."""
+        if self.pivot is None:
+            return np.zeros(len(quantiles), dtype=np.int64)
+        return np.searchsorted(self.shares.cumsum()[:-1], quantiles[:, self.pivot], side="right")
+
     def confine(self, quantiles: Floats, labels: Ints, rng: np.random.Generator) -> Floats:
         """Redraw the pivot wherever it lies outside the bin that the row was made for."""
         if self.pivot is not None:
-            edges, value = np.r_[0, self.shares.cumsum()], quantiles[:, self.pivot]
-            low, high = edges[labels], edges[labels + 1]
-            outside = (value < low) | (value >= high)
-            value[outside] = rng.uniform(low[outside], high[outside])
+            edges, outside = np.r_[0, self.shares.cumsum()], self.bins_of(quantiles) != labels
+            low, high = edges[labels[outside]], edges[labels[outside] + 1]
+            quantiles[outside, self.pivot] = rng.uniform(low, high)
         return quantiles
 
 
-def infer_target_type(y: pd.Series) -> str:
+def read_target(y: pd.Series | None, n_rows: int, target_type: str) -> Target:
+    """Read a target as "classes" or "continuous", or as its values suggest for "auto"."""
+    no_classes = np.zeros(n_rows, dtype=np.int64)
+    if y is None:
+        return Target(pd.Series(), None, no_classes)
+    if (_infer_type(y) if target_type == "auto" else target_type) == "continuous":
+        if sort_keys(y) is None:
+            raise ValueError("A continuous target must hold numbers or dates. Read it as classes.")
+        return Target(y, "continuous", no_classes)
+    codes = pd.factorize(y, sort=True)[0]
+    examples = np.empty(codes.max() + 1, dtype=np.int64)
+    examples[codes] = np.arange(n_rows)
+    return Target(y, "classes", codes, y.take(examples))
+
+
+def _infer_type(y: pd.Series) -> str:
     """Return "continuous" for times, fractions and many whole numbers, and otherwise "classes"."""
-    if y.nunique() <= 2:
+    n_distinct = y.nunique()
+    if n_distinct <= 2:
         return "classes"
     held = infer_dtype(y)
     if held in ("integer", "floating", "mixed-integer-float", "decimal"):
-        few = y.nunique() <= min(_MAX_WHOLE_CLASSES, max(3, len(y) / 2))
+        few = n_distinct <= min(_MAX_WHOLE_CLASSES, max(3, len(y) / 2))
         return "classes" if few and is_whole(y) else "continuous"
     return "continuous" if held.startswith(("date", "timedelta")) else "classes"
 

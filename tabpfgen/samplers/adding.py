@@ -1,40 +1,27 @@
-"""imbalanced-learn samplers. Each decides how many rows of which class it wants."""
+"""The samplers that add synthetic rows to the real ones."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from imblearn.base import BaseSampler
 from imblearn.over_sampling.base import BaseOverSampler
 from imblearn.utils import check_sampling_strategy
-from sklearn.base import clone
-from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from tabpfgen.generate.generator import TabPFGen, accept_tables
-from tabpfgen.generate.target import is_whole
-from tabpfgen.table.containers import (
-    empty_like,
-    note_columns,
-    read_xy,
-    restore_table,
-    restore_target,
-    stack,
-)
+from tabpfgen.generate.generator import TabPFGen, clone_generator
+from tabpfgen.samplers.base import TableSampler
+from tabpfgen.table.containers import stack
+from tabpfgen.table.target import is_whole
 
 _AUTO_ROWS = 5000
 _MAX_AUTO_RATIO = 10
 
 
-class _AddingSampler(BaseSampler):
-    """Returns the real rows, then synthetic ones.
-
-    imbalanced-learn's own conversion of X and y would round large integers, turn mixed rows into
-    text and reject missing cells, so `fit` and `fit_resample` do without it.
-    """
+class _AddingSampler(TableSampler):
+    """Returns the real rows unchanged, then synthetic ones."""
 
     generator: TabPFGen | None
     random_state: int | np.random.RandomState | None
@@ -43,43 +30,18 @@ class _AddingSampler(BaseSampler):
         "random_state": ["random_state"],
     }
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Check the input and work out how many rows to add, without making them."""
-        self._read(X, y)
-        return self
-
-    def fit_resample(self, X: Any, y: Any = None) -> tuple[Any, Any]:
-        """Return the real rows unchanged, then the synthetic ones, in the input's containers.
-
-        A pandas index starts again from 0. `synthetic_mask_` marks the rows that were added.
-        """
-        table, target = self._read(X, y)
-        self.generator_ = TabPFGen() if self.generator is None else clone(self.generator)
-        if self.random_state is not None:
-            self.generator_.set_params(random_state=self.random_state)
+    def _fit_resample(self, X: pd.DataFrame, y: pd.Series | None) -> tuple[pd.DataFrame, Any]:
+        self.generator_ = clone_generator(self.generator, self.random_state)
         # Without a target there is no classifier to serve, and so no reason to tilt.
-        if self.generator_.energy == "auto" and target is not None:
+        if self.generator_.energy == "auto" and y is not None:
             self.generator_.set_params(energy="tilted")
-        new_table, new_target = self._fit_resample(table, target)
-        self.synthetic_mask_ = np.arange(len(table) + len(new_table)) >= len(table)
-        X_out = restore_table(stack(table, new_table), empty_like(X))
-        if target is None:
-            return X_out, None
-        return X_out, restore_target(stack(target, new_target), empty_like(y))
-
-    def _read(self, X: Any, y: Any) -> tuple[pd.DataFrame, pd.Series | None]:
-        self._validate_params()
-        table, target = read_xy(X, y)
-        note_columns(self, table)
-        self._plan(table, target)
-        return table, target
+        X_new, y_new = self._generate(X, y)
+        self.synthetic_mask_ = np.arange(len(X) + len(X_new)) >= len(X)
+        return stack(X, X_new), None if y is None else stack(y, y_new)
 
     @abstractmethod
-    def _plan(self, table: pd.DataFrame, target: pd.Series | None) -> None:
-        """Set the attributes that say how many rows to add."""
-
-    def __sklearn_tags__(self) -> Tags:
-        return accept_tables(super().__sklearn_tags__())
+    def _generate(self, X: pd.DataFrame, y: Any) -> tuple[pd.DataFrame, Any]:
+        """Fit `generator_` and return the rows to add."""
 
 
 class TabPFGenBalancer(_AddingSampler, BaseOverSampler):
@@ -137,7 +99,7 @@ class TabPFGenBalancer(_AddingSampler, BaseOverSampler):
             self.sampling_strategy, np.asarray(target), self._sampling_type
         )
 
-    def _fit_resample(self, X: pd.DataFrame, y: pd.Series) -> tuple[pd.DataFrame, Any]:
+    def _generate(self, X: pd.DataFrame, y: pd.Series) -> tuple[pd.DataFrame, Any]:
         self.generator_.set_params(target_type="classes").fit(X, y)
         wanted = [label for label, count in self.sampling_strategy_.items() for _ in range(count)]
         return self.generator_.sample(len(wanted), y=wanted)
@@ -186,10 +148,5 @@ class TabPFGenAugmenter(_AddingSampler):
         auto = min(_AUTO_ROWS / len(table), _MAX_AUTO_RATIO)
         self.sampling_strategy_ = float(auto if self.ratio == "auto" else self.ratio)
 
-    def _fit_resample(self, X: pd.DataFrame, y: pd.Series | None) -> tuple[pd.DataFrame, Any]:
+    def _generate(self, X: pd.DataFrame, y: pd.Series | None) -> tuple[pd.DataFrame, Any]:
         return self.generator_.fit(X, y).sample(round(self.sampling_strategy_ * len(X)))
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = False
-        return tags

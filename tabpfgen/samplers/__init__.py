@@ -1,0 +1,1 @@
+"""imbalanced-learn samplers. Each decides how many rows of which class it wants."""

@@ -1,0 +1,93 @@
+"""The sampler that optimizes a few rows to stand in for a large table."""
+
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from sklearn.utils._param_validation import Interval
+
+from tabpfgen._arrays import seeded
+from tabpfgen._progress import progress_bar
+from tabpfgen.generate.generator import TabPFGen, clone_generator
+from tabpfgen.model._tabpfn import load_model
+from tabpfgen.reduce.sketch import draw_pool
+from tabpfgen.reduce.strata import DEFAULT_BINS, allocate, find_strata
+from tabpfgen.reduce.summary import Summary
+from tabpfgen.samplers.base import TableSampler
+from tabpfgen.table.labelled import LabelledTable
+from tabpfgen.table.target import read_target
+
+
+class TabPFGenSummarizer(TableSampler):
+    """Return a few valid rows from which TabPFN predicts the whole table.
+
+    The rows start as k-means centres and move down the swap energy, the loss of real rows with the
+    summary as context, until held-out rows stop gaining. They are neither private nor typical.
+
+    Parameters
+    ----------
+    n_rows : int, default=1000
+        Rows to return, in the table's class shares. A table that has no more comes back whole.
+    max_steps : int, default=300
+        The most steps to take. Their size falls to zero by the last.
+    generator : TabPFGen, optional
+        Its `model`, `device`, `column_types`, `target_type` and `verbose` apply.
+    random_state : int or RandomState, optional
+        If given, it replaces the generator's.
+
+    Attributes
+    ----------
+    sampling_strategy_ : ndarray of int
+        The rows returned of each stratum, as in `Sketcher`.
+    n_steps_ : int
+        The step at which the returned rows were reached. With 0, they did not move.
+    column_types_ : dict
+        The type of each column.
+    target_type_ : {"classes", "continuous", None}
+        How the target was read.
+    """
+
+    _sampling_type = "bypass"
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "n_rows": [Interval(Integral, 1, None, closed="left")],
+        "max_steps": [Interval(Integral, 0, None, closed="left")],
+        "generator": [TabPFGen, None],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        n_rows: int = 1000,
+        *,
+        max_steps: int = 300,
+        generator: TabPFGen | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.n_rows = n_rows
+        self.max_steps = max_steps
+        self.generator = generator
+        self.random_state = random_state
+
+    def _plan(self, table: pd.DataFrame, target: pd.Series | None) -> None:
+        read = read_target(target, len(table), clone_generator(self.generator, None).target_type)
+        sizes = np.bincount(find_strata(read, self.n_rows, DEFAULT_BINS))
+        self.target_type_, self.sampling_strategy_ = (
+            read.type,
+            allocate(self.n_rows, sizes, "proportional"),
+        )
+
+    def _fit_resample(self, X: pd.DataFrame, y: pd.Series | None) -> tuple[pd.DataFrame, Any]:
+        choices = clone_generator(self.generator, self.random_state)
+        model, rng = load_model(choices.model, choices.device), seeded(choices.random_state)
+        target = read_target(y, len(X), choices.target_type)
+        strata, counts = find_strata(target, self.n_rows, DEFAULT_BINS), self.sampling_strategy_
+        pool = draw_pool(strata, counts, X.shape[1], rng)
+        table = LabelledTable(X, target, pool, choices.column_types)
+        self.column_types_, self.n_steps_ = table.column_types, 0
+        if len(X) <= self.n_rows:
+            return X, y
+        summary = Summary(table, strata[pool], counts, rng)
+        with progress_bar(choices.verbose, total=self.max_steps) as progress, model.own_modes():
+            self.n_steps_ = summary.optimize(model, self.max_steps, progress.update)
+        return summary.decode()

@@ -1,0 +1,79 @@
+"""Any table as a matrix of floats, for measuring distances and relations. It cannot be decoded."""
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+
+from tabpfgen._arrays import Floats
+from tabpfgen.table.kinds import sort_keys
+
+_MAX_LEVELS = 32
+
+
+class Numbers:
+    """Learns a table's categories and scales, and applies them to any rows with its columns."""
+
+    def __init__(self, table: pd.DataFrame, kinds: list[str]) -> None:
+        self.kinds = kinds
+        self.levels = {
+            j: _sorted_levels(table.iloc[:, j])
+            for j, kind in enumerate(kinds)
+            if kind == "categorical"
+        }
+        x = self.plain(table)
+        self.common = {
+            j: pd.Series(x[:, j]).value_counts().index[:_MAX_LEVELS].to_numpy()
+            for j, levels in self.levels.items()
+            if len(levels) > 2
+        }
+        self.scalar = [j for j, kind in enumerate(kinds) if kind != "id" and j not in self.common]
+        known = np.ma.masked_invalid(x[:, self.scalar])
+        self.mean, spread = known.mean(0).filled(0), known.std(0).filled(0)
+        self.spread = np.where(spread > 0, spread, 1)
+
+    def plain(self, table: pd.DataFrame) -> Floats:
+        """Return a float for each cell: a category's place in sorted order, and 0 for an id.
+
+        Missing cells and unseen categories are NaN.
+        """
+        x = np.zeros(table.shape, order="F")
+        for j, (_, cells) in enumerate(table.items()):
+            if j in self.levels:
+                places = self.levels[j].get_indexer(cells.astype(object))
+                x[:, j] = np.where(places < 0, np.nan, places)
+            elif self.kinds[j] == "numeric":
+                x[:, j] = to_floats(cells)
+        return x
+
+    def standardized(self, table: pd.DataFrame) -> Floats:
+        """Return standardized numbers, with missing ones at the mean, and one-hot categories."""
+        x = self.plain(table)
+        scalars = np.nan_to_num((x[:, self.scalar] - self.mean) / self.spread)
+        return np.hstack([scalars, *(x[:, [j]] == common for j, common in self.common.items())])
+
+
+def to_floats(cells: pd.Series) -> Floats:
+    """Return numbers as they are, times in seconds, and missing cells as NaN."""
+    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biuf":
+        return cells.to_numpy(dtype=float)
+    present = cells.notna().to_numpy()
+    keys = sort_keys(cells[present])
+    if keys is None:
+        raise ValueError(f"Column {cells.name!r} should hold numbers or dates, but does not.")
+    held = infer_dtype(keys)
+    if held == "period":
+        keys = keys.map(lambda period: period.ordinal)
+    elif held.startswith("date"):
+        keys = (pd.to_datetime(keys, utc=True) - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
+    elif held.startswith("time"):
+        keys = pd.to_timedelta(keys.astype(str) if held == "time" else keys).dt.total_seconds()
+    floats = np.full(len(cells), np.nan)
+    floats[present] = keys.to_numpy(dtype=float)
+    return floats
+
+
+def _sorted_levels(cells: pd.Series) -> pd.Index:
+    levels = cells.dropna().drop_duplicates().astype(object)
+    keys = levels.astype(str) if infer_dtype(levels) == "string" else sort_keys(levels)
+    order = np.argsort((levels.astype(str) if keys is None else keys).to_numpy(), kind="stable")
+    return pd.Index(levels.iloc[order], dtype=object)
