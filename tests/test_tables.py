@@ -288,6 +288,7 @@ def test_the_target_keeps_its_shape(customers, shape):
         (lambda X, y: (X, y[1:]), "200 rows, but 199 labels"),
         (lambda X, y: (X, y.mask(y.index < 3)), "missing .* in 3 of 200 rows"),
         (lambda X, y: (X, X["age"] + 0.5), "Balancing needs classes"),
+        (lambda X, y: (np.ones((2000, 2)), np.arange(2000)), "2,000 different values"),
         (lambda X, y: (X, X["age"] * 0), "more than 1 class"),
         (lambda X, y: (X, y.astype(object).mask(y == "stays", 1)), "mixes types"),
         (lambda X, y: (X.assign(spend=X["spend"].fillna(np.inf)), y), "'spend' holds infinity"),

@@ -26,9 +26,9 @@ class Mixture:
 
     def log_joint(self, x: Floats) -> Floats:
         """Return log p(row, component), up to a constant."""
-        whiteners = np.linalg.inv(self.factors)
         distances = [
-            np.square((x - m) @ w.T).sum(1) for m, w in zip(self.means, whiteners, strict=True)
+            np.square(_whiten(x - mean, factor)).sum(1)
+            for mean, factor in zip(self.means, self.factors, strict=True)
         ]
         volumes = np.log(np.diagonal(self.factors, axis1=1, axis2=2)).sum(1)
         return np.log(self.weights) - volumes - np.array(distances).T / 2
@@ -40,7 +40,7 @@ def shrunk_covariance(x: Floats, prior: Floats) -> Floats:
     if n_rows < 4:
         return prior
     centred = x - x.mean(0)
-    white = solve_triangular(np.linalg.cholesky(prior), centred.T, lower=True).T
+    white = _whiten(centred, np.linalg.cholesky(prior))
     scatter, axes = np.linalg.eigh(white.T @ white)
     spread = scatter.clip(0) + _PRIOR_ROWS[:, None]
     # Leaving a row out is a rank-one change of the scatter, so it needs no refit.
@@ -78,6 +78,10 @@ def fit_mixture(x: Floats, pooled: Floats, rng: np.random.Generator) -> Mixture:
     if best_size == 1:
         return _single(x, broad)
     return _refine(x, np.eye(best_size)[_k_means(x, best_size, rng)], broad, best_rows)
+
+
+def _whiten(x: Floats, factor: Floats) -> Floats:
+    return solve_triangular(factor, x.T, lower=True, check_finite=False).T
 
 
 def _single(x: Floats, covariance: Floats) -> Mixture:

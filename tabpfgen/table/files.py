@@ -54,7 +54,7 @@ def read_table(path: Path, target: str | None, encoding: str) -> TextTable:
         raise ValueError(_UNSPLIT.format(path))
 
     first = _find_header(rows.head(_TITLE_ROWS), target)
-    header, cells = rows.iloc[first].str.strip(), rows.iloc[first + 1 :]
+    header, cells = rows.iloc[first].str.strip().astype(object), rows.iloc[first + 1 :]
     used = (header != "") | (cells != "").any()
     beyond = cells.loc[:, (header[::-1] != "").cumsum()[::-1] == 0] != ""
     if beyond.any(axis=None):
@@ -124,7 +124,7 @@ def _split(text: str, path: Path) -> tuple[pd.DataFrame, str]:
             rows = connection.execute(f"FROM read_csv{source}", [str(copy)]).df()
         except duckdb.Error as error:
             raise ValueError(_UNSPLIT.format(path)) from error
-    return rows.astype(object).fillna(""), delimiter
+    return rows.astype("string[pyarrow]").fillna(""), delimiter
 
 
 def _find_header(top: pd.DataFrame, target: str | None) -> int:

@@ -39,7 +39,7 @@ class Numbers:
         x = np.zeros(table.shape, order="F")
         for j, (_, cells) in enumerate(table.items()):
             if j in self.levels:
-                places = self.levels[j].get_indexer(cells.astype(object))
+                places = self.levels[j].get_indexer(pd.Index(cells.astype(object), dtype=object))
                 x[:, j] = np.where(places < 0, np.nan, places)
             elif self.kinds[j] == "numeric":
                 x[:, j] = to_floats(cells)

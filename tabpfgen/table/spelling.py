@@ -13,19 +13,19 @@ _MISSING = {"", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "?", "-", "."
 # A column of many numbers or dates may hold this many other words, such as "unknown" or "<5".
 _STRAY_WORDS = 3
 _MANY_VALUES = 20
-_GROUPING = {".": "[,' \u00a0\u202f]", ",": "[.' \u00a0\u202f]"}
+_SPACES = " \u00a0\u202f"
+_GROUPING = {".": f"[,'{_SPACES}]", ",": f"[.'{_SPACES}]"}
+_UNITS = "$€£¥₹%"
+_SIGNS = "-+\u2212()"
 _NUMBERS = {
-    mark: re.compile(
-        r"(?P<sign>[-+\u2212(]?)(?P<before>[$€£¥₹]\s?)?(?P<late_sign>-?)(?=[.,]?[0-9])"
-        rf"(?P<whole>[1-9][0-9]{{0,2}}(?:(?P<group>{group})[0-9]{{3}})+|[0-9]*)"
-        rf"(?:[{mark}](?P<fraction>[0-9]*))?(?P<power>[eE][-+]?[0-9]+)?(?P<after>\s?[%$€£])?"
-        r"(?:\)|(?P<last_sign>-))?"
-    )
+    mark: f"[{_SIGNS}]?(?P<before>[{_UNITS}][{_SPACES}]?)?-?"
+    f"(?:(?:[1-9][0-9]{{0,2}}(?:(?P<group>{group})[0-9]{{3}})+|[0-9]+)(?:[{mark}][0-9]*)?"
+    f"|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?(?P<after>[{_SPACES}]?[{_UNITS}])?[-)]?"
     for mark, group in _GROUPING.items()
 }
-_LOOKS_LIKE_DATE = re.compile(
-    r"[0-9]{1,4}[-/. ]\w{1,9}[-/. ][0-9]{1,4}|\w{3,9} [0-9]{1,2}, [0-9]{4}"
-)
+_NEGATIVE = "^[^0-9]*[-\u2212(]|-$"
+_PADDED_OR_LONG = "^[^0-9.,]*(?:0[0-9]|[0-9]{19})"
+_LOOKS_LIKE_DATE = r"(?:[0-9]{1,4}[-/. ]\w{1,9}[-/. ][0-9]{1,4}|\w{3,9} [0-9]{1,2}, [0-9]{4})"
 _TIMES = ("", " %H:%M", " %H:%M:%S", "T%H:%M:%S", "T%H:%M:%SZ", " %I:%M %p", " %I:%M:%S %p")
 _DAYS = {
     "": [
@@ -67,8 +67,8 @@ class Spelling:
         as_text: set[str],
     ) -> None:
         self.cells = cells
-        cells = cells.astype("string[pyarrow]").apply(lambda c: c.str.normalize("NFC").str.strip())
-        texts = {n: column.unique().tolist() for n, column in cells.items() if n not in as_text}
+        cells = cells.apply(_tidy)
+        texts = {n: column.drop_duplicates() for n, column in cells.items() if n not in as_text}
         numbers = {name: _read_numbers(words) for name, words in texts.items()}
         days = {name: _read_dates(words) for name, words in texts.items() if not numbers[name]}
         for name in (name for name, readings in numbers.items() if readings):
@@ -89,11 +89,13 @@ class Spelling:
         """Return new rows as text. A value that the file has is spelled as it is there."""
         spelled, rng = {}, np.random.default_rng(seed)
         for name, values in self.table.loc[:, self.table.columns.isin(new.columns)].items():
-            firsts, missing = ~values.duplicated(), new[name].isna().to_numpy()
-            known = dict(zip(values[firsts], self.cells[name][firsts], strict=True))
+            firsts = values[values.isin(new[name])].drop_duplicates()
+            known = dict(zip(firsts, self.cells[name][firsts.index], strict=True))
+            missing = new[name].isna().to_numpy()
             words = spelled[name] = np.empty(len(new), dtype=object)
             words[~missing] = [
-                known.get(v) or self.readings[name].spell(v) for v in new[name][~missing]
+                known.get(value) or self.readings[name].spell(value)
+                for value in new[name][~missing]
             ]
             words[missing] = rng.choice(self.cells[name][values.isna()], missing.sum())
         return pd.DataFrame(spelled)
@@ -106,6 +108,12 @@ class Spelling:
             for word in self.cells[name][self.table[name].isna()].unique()
             if word.strip().casefold() not in _MISSING
         ]
+
+
+def _tidy(cells: pd.Series) -> pd.Series:
+    """Drop outer spaces, and give accented letters one encoding."""
+    cells = cells.astype("string[pyarrow]").str.strip()
+    return cells.str.normalize("NFC") if cells.str.contains("[^ -~]").any() else cells
 
 
 def _settle(
@@ -133,10 +141,10 @@ def _settle(
     return settled
 
 
-def _keep_best(readings: dict[str, Reading], words: list[str]) -> dict[str, Reading]:
+def _keep_best(readings: dict[str, Reading], words: pd.Series) -> dict[str, Reading]:
     """Keep the readings that explain most words, if that is enough. Equal ones become one, ""."""
     most = max((len(reading.values) for reading in readings.values()), default=0)
-    unread = sum(word.casefold() not in _MISSING for word in words) - most
+    unread = (~words.str.lower().isin(_MISSING)).sum() - most
     if not most or unread > (_STRAY_WORDS if most > _MANY_VALUES else 0):
         return {}
     best = {way: reading for way, reading in readings.items() if len(reading.values) == most}
@@ -144,50 +152,49 @@ def _keep_best(readings: dict[str, Reading], words: list[str]) -> dict[str, Read
     return {"": first} if others and first.values.equals(others[0].values) else best
 
 
-def _read_numbers(words: list[str]) -> dict[str, Reading]:
+def _read_numbers(words: pd.Series) -> dict[str, Reading]:
     readings = {}
     for mark, pattern in _NUMBERS.items():
-        matches = [match for match in map(pattern.fullmatch, words) if match]
+        numbers = words[words.str.fullmatch(pattern)]
+        units = [unit for unit in _UNITS if numbers.str.contains(unit, regex=False).any()]
         # Padded digits, long digits and mixed units are codes, which must stay as they are.
-        if (
-            not matches
-            or any(re.match("0[0-9]", m["whole"]) or len(m["whole"]) > 18 for m in matches)
-            or len({(m["before"], m["after"]) for m in matches if m["before"] or m["after"]}) > 1
-        ):
+        if numbers.empty or len(units) > 1 or numbers.str.contains(_PADDED_OR_LONG).any():
             continue
-        plain = [_plain(match) for match in matches]
-        whole = not any(match["fraction"] or match["power"] for match in matches)
-        values = pd.array([*map(int, plain)], "Int64") if whole else np.array(plain, dtype=float)
-        places = {len(match["fraction"] or "") for match in matches}
-        example = max(matches, key=lambda m: (bool(m["group"]), bool(m["before"] or m["after"])))
-        spell = partial(_spell_number, example, mark, places.pop() if len(places) == 1 else None)
-        readings[mark] = Reading(pd.Series(values, [match[0] for match in matches]), spell)
+        digits = numbers.str.strip(_SIGNS + _UNITS + _SPACES)
+        grouped = digits.str.contains(_GROUPING[mark])
+        digits = digits.str.replace(_GROUPING[mark], "", regex=True).str.replace(mark, ".")
+        is_whole = not digits.str.contains("[.eE]").any()
+        values = digits.astype("int64[pyarrow]" if is_whole else "float64[pyarrow]")
+        values = values.mask(numbers.str.contains(_NEGATIVE), -values)
+        # New numbers get the decimals that all real ones have, and the fullest spelling of any.
+        places = len(digits.iloc[0].partition(".")[2])
+        places *= bool(digits.str.fullmatch(rf"[0-9]*\.[0-9]{{{places}}}").all())
+        fullness = grouped.to_numpy(int) + numbers.str.contains(f"[{_UNITS}]").to_numpy(int)
+        spell = partial(
+            _spell_number, re.fullmatch(pattern, numbers.iloc[fullness.argmax()]), mark, places
+        )
+        readings[mark] = Reading(
+            values.astype("Int64" if is_whole else float).set_axis(numbers), spell
+        )
     return _keep_best(readings, words)
 
 
-def _plain(match: re.Match[str]) -> str:
-    negative = match["late_sign"] or match["last_sign"] or match["sign"] not in ("", "+")
-    digits = re.sub("[^0-9]", "", match["whole"]) if match["group"] else match["whole"] or "0"
-    fraction = f".{match['fraction']}" if match["fraction"] else ""
-    return ("-" if negative else "") + digits + fraction + (match["power"] or "")
-
-
-def _spell_number(example: re.Match[str], mark: str, places: int | None, value: Any) -> str:
+def _spell_number(example: Any, mark: str, places: int, value: Any) -> str:
     digits = str(abs(value))
     if isinstance(value, float):
-        digits = np.format_float_positional(abs(value), min_digits=places or 0, trim="k")
+        digits = np.format_float_positional(abs(value), min_digits=places, trim="k")
     whole, _, fraction = digits.partition(".")
     whole = f"{int(whole):,}".replace(",", example["group"] or "")
     number = whole + (mark + fraction if fraction else "")
     return "-" * int(value < 0) + (example["before"] or "") + number + (example["after"] or "")
 
 
-def _read_dates(words: list[str]) -> dict[str, Reading]:
-    dated = pd.Series([word for word in words if _LOOKS_LIKE_DATE.match(word)], dtype=object)
+def _read_dates(words: pd.Series) -> dict[str, Reading]:
+    dated = words[words.str.match(_LOOKS_LIKE_DATE)]
     readings: dict[str, Reading] = {}
     for way, days in _DAYS.items() if len(dated) else ():
         for form in (day + time for day in days for time in _TIMES):
-            if pd.to_datetime(dated[:20], format=form, errors="coerce").notna().any():
+            if pd.to_datetime(dated.head(20), format=form, errors="coerce").notna().any():
                 values = (
                     pd.to_datetime(dated, format=form, errors="coerce").set_axis(dated).dropna()
                 )

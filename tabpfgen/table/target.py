@@ -10,6 +10,7 @@ from tabpfgen._arrays import Floats, Ints
 from tabpfgen.table.codec import Encoded
 from tabpfgen.table.kinds import sort_keys
 
+_MAX_CLASSES = 1000
 _MAX_WHOLE_CLASSES = 50
 _MAX_BINS = 8
 _BIN_ROWS = 40
@@ -66,6 +67,11 @@ def read_target(y: pd.Series | None, n_rows: int, target_type: str) -> Target:
             raise ValueError("A continuous target must hold numbers or dates. Read it as classes.")
         return Target(y, "continuous", no_classes)
     codes = pd.factorize(y, sort=True)[0]
+    if codes.max() >= _MAX_CLASSES:
+        raise ValueError(
+            f"The target has {codes.max() + 1:,} different values, and at most {_MAX_CLASSES:,} "
+            "classes are supported. Check that it is the right column, or group its values."
+        )
     examples = np.empty(codes.max() + 1, dtype=np.int64)
     examples[codes] = np.arange(n_rows)
     return Target(y, "classes", codes, y.take(examples))
