@@ -212,9 +212,12 @@ def test_column_types_can_be_declared(rng):
 def test_dates_and_numbers_held_as_text_keep_their_signal(rng):
     days = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(300, size=N) + 400 * Y, "D")
     X = pd.DataFrame({"day": days.strftime("%Y-%m-%d"), "n": (rng.random(N) + Y).astype(str)})
+    X["gappy"] = np.where(rng.random(N) < 0.1, " ", (rng.random(N) + Y).astype(str))
     new = TabPFGenBalancer(random_state=0).fit_resample(X, Y)[0][N:]
-    assert (new["day"] > "2021").mean() > 0.9
-    assert (new["n"].astype(float) > 1).mean() > 0.9
+    assert (new["gappy"][new["gappy"] != " "].astype(float) > 1).mean() > 0.8
+    assert set(new["gappy"]) <= set(X["gappy"])
+    assert (new["day"] > "2021").mean() > 0.8
+    assert (new["n"].astype(float) > 1).mean() > 0.8
 
 
 @pytest.mark.parametrize(

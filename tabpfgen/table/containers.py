@@ -92,9 +92,8 @@ def restore_xy(
     table: pd.DataFrame, target: pd.Series | None, like: tuple[Any, Any]
 ) -> tuple[Any, Any]:
     """Return X and y in the containers of which `like` holds the `empty_like`."""
-    return _restore_table(table, like[0]), None if target is None else _restore_target(
-        target, like[1]
-    )
+    y = None if target is None else _restore_target(target, like[1])
+    return _restore_table(table, like[0]), y
 
 
 def empty_like(container: Any) -> Any:
@@ -182,10 +181,8 @@ def _read_target(y: Any) -> pd.Series:
         return y.reset_index(drop=True)
     if isinstance(y, list | tuple) and np.ndim(y) == 1:
         return pd.Series(y)
-    if (
-        not sparse.issparse(y)
-        and len(np.shape(y) if hasattr(y, "shape") else np.asarray(y).shape) < 2
-    ):
+    y = y if hasattr(y, "shape") else np.asarray(y)
+    if len(y.shape) < 2:
         return pd.Series(np.asarray(y).reshape(-1))
     table = _read_table(y).infer_objects()
     if table.shape[1] == 1:

@@ -17,6 +17,8 @@ _ORDERED = {
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key)$)|[a-z](ID|Id)$")
 # Text with no more distinct values than this is a category, whatever it looks like.
 _FEW_VALUES = 20
+# A column of many numbers may hold this many other words, such as "?" or "<5".
+_STRAY_WORDS = 3
 
 
 def infer_kinds(table: pd.DataFrame, declared: Mapping[Any, str] | None) -> list[str]:
@@ -45,20 +47,31 @@ def not_a_column(name: Hashable, table: pd.DataFrame) -> str:
 
 
 def sort_keys(values: pd.Series) -> pd.Series | None:
-    """Return keys that sort the values as quantities, or None if they are not quantities."""
+    """Return keys that sort the values as quantities, or None if they are not quantities.
+
+    Stray words among numbers get minus infinity.
+    """
     if isinstance(values.dtype, pd.CategoricalDtype):
         values = values.astype(object)
     held = infer_dtype(values)
     if held in _ORDERED or held in ("boolean", "empty"):
         return values
-    if held == "string":
-        numbers = pd.to_numeric(values.astype(object), errors="coerce")
-        if np.isfinite(numbers).all():
-            return numbers
-        dates = pd.to_datetime(values, format="ISO8601", errors="coerce", utc=True)
-        if dates.notna().all():
-            return dates
-    return None
+    if held not in ("string", "mixed", "mixed-integer"):
+        return None
+    values = values.astype(object)
+    numbers = pd.to_numeric(values, errors="coerce")
+    stray = ~np.isfinite(numbers)
+    if not stray.any():
+        return numbers
+    if is_mostly_read(values[~stray].nunique(), values[stray].nunique()):
+        return numbers.mask(stray, -np.inf)
+    dates = pd.to_datetime(values.astype(str), format="ISO8601", errors="coerce", utc=True)
+    return dates if dates.notna().all() else None
+
+
+def is_mostly_read(n_read: int, n_unread: int) -> bool:
+    """Whether a text column holds quantities, given its distinct values that are and are not."""
+    return n_read > 0 and n_unread <= (_STRAY_WORDS if n_read > _FEW_VALUES else 0)
 
 
 def _infer(name: Hashable, values: pd.Series) -> str:
@@ -79,7 +92,7 @@ def _infer(name: Hashable, values: pd.Series) -> str:
 
 def _is_serial(unique: pd.Series) -> bool:
     """Whether whole numbers lie too densely to be all different by chance."""
-    if infer_dtype(unique) not in ("integer", "floating"):
+    if infer_dtype(unique) not in ("integer", "floating") or unique.min() == -np.inf:
         return False
     numbers = unique.to_numpy(dtype=float)
     expected_repeats = len(numbers) ** 2 / (2 * (np.ptp(numbers) + 1))

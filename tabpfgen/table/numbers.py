@@ -53,13 +53,13 @@ class Numbers:
 
 
 def to_floats(cells: pd.Series) -> Floats:
-    """Return numbers as they are, times in seconds, and missing cells as NaN."""
+    """Return numbers as they are, times in seconds, and missing cells and words as NaN."""
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biuf":
         return cells.to_numpy(dtype=float)
     present = cells.notna().to_numpy()
     keys = sort_keys(cells[present])
     if keys is None:
-        raise ValueError(f"Column {cells.name!r} should hold numbers or dates, but does not.")
+        keys = pd.to_numeric(cells[present].astype(object), errors="coerce")
     held = infer_dtype(keys)
     if held == "period":
         keys = keys.map(lambda period: period.ordinal)
@@ -69,7 +69,7 @@ def to_floats(cells: pd.Series) -> Floats:
         keys = pd.to_timedelta(keys.astype(str) if held == "time" else keys).dt.total_seconds()
     floats = np.full(len(cells), np.nan)
     floats[present] = keys.to_numpy(dtype=float)
-    return floats
+    return np.where(np.isinf(floats), np.nan, floats)
 
 
 def _sorted_levels(cells: pd.Series) -> pd.Index:

@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tabpfgen.table.kinds import is_mostly_read
+
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "?", "-", "."}
-# A column of many numbers or dates may hold this many other words, such as "unknown" or "<5".
-_STRAY_WORDS = 3
-_MANY_VALUES = 20
 _SPACES = " \u00a0\u202f"
 _GROUPING = {".": f"[,'{_SPACES}]", ",": f"[.'{_SPACES}]"}
 _UNITS = "$€£¥₹%"
@@ -145,7 +144,7 @@ def _keep_best(readings: dict[str, Reading], words: pd.Series) -> dict[str, Read
     """Keep the readings that explain most words, if that is enough. Equal ones become one, ""."""
     most = max((len(reading.values) for reading in readings.values()), default=0)
     unread = (~words.str.lower().isin(_MISSING)).sum() - most
-    if not most or unread > (_STRAY_WORDS if most > _MANY_VALUES else 0):
+    if not is_mostly_read(most, unread):
         return {}
     best = {way: reading for way, reading in readings.items() if len(reading.values) == most}
     first, *others = best.values()

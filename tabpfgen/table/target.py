@@ -8,7 +8,7 @@ from pandas.api.types import infer_dtype
 
 from tabpfgen._arrays import Floats, Ints
 from tabpfgen.table.codec import Encoded
-from tabpfgen.table.kinds import sort_keys
+from tabpfgen.table.numbers import to_floats
 
 _MAX_CLASSES = 1000
 _MAX_WHOLE_CLASSES = 50
@@ -63,7 +63,7 @@ def read_target(y: pd.Series | None, n_rows: int, target_type: str) -> Target:
     if y is None:
         return Target(pd.Series(), None, no_classes)
     if (_infer_type(y) if target_type == "auto" else target_type) == "continuous":
-        if sort_keys(y) is None:
+        if np.isnan(to_floats(y)).any():
             raise ValueError("A continuous target must hold numbers or dates. Read it as classes.")
         return Target(y, "continuous", no_classes)
     codes = pd.factorize(y, sort=True)[0]
