@@ -54,9 +54,9 @@ def resamplers(job: str, model: str, seed: int) -> dict[str, Resampler]:
 
 
 def stock_tabpfn(model: str, seed: int) -> TabPFNClassifier:
-    """Return `tabpfn`'s own classifier on the built-in checkpoint or on a path, for any width."""
+    """Return `tabpfn`'s own classifier on the built-in checkpoint or on a path."""
     path = builtin_checkpoint() if model == "builtin" else model
-    return TabPFNClassifier(model_path=path, ignore_pretraining_limits=True, random_state=seed)
+    return TabPFNClassifier(model_path=path, random_state=seed)
 
 
 def classifiers(job: str, model: str, seed: int) -> dict[str, Any]:
@@ -104,7 +104,7 @@ def run(job: str, options: Options) -> pd.DataFrame:
 
 def summarize(results: pd.DataFrame) -> str:
     """Return the mean scores, and TabPFGen's lead with its standard error over tables."""
-    by_table = results.groupby(["method", "classifier", "table"], sort=False)[SCORES].mean()
+    by_table = results.groupby(["method", "classifier", "table"])[SCORES].mean()
     parts = [by_table.groupby(["classifier", "method"]).mean().round(4)]
     if "TabPFGen" in results["method"].array:
         leads = by_table.drop("TabPFGen").rsub(by_table.xs("TabPFGen"))

@@ -48,7 +48,8 @@ INFERENCE_CONFIG = {
     "FINGERPRINT_FEATURE": False,
     "SOFTMAX_TEMPERATURE": 1.0,
     "MAX_NUMBER_OF_CLASSES": MAX_CLASSES,
-    "MAX_NUMBER_OF_FEATURES": 100,
+    # The stock classifier shares a wider table's columns among its estimators.
+    "MAX_NUMBER_OF_FEATURES": 1000,
     "MAX_NUMBER_OF_SAMPLES": 5000,
     "MAX_CPU_SAMPLES": 5000,
 }

@@ -177,6 +177,13 @@ def test_builtin_checkpoint_classifies_a_real_table_in_the_stock_classifier():
     assert roc_auc_score(y[1::2], stock.predict_proba(X[1::2])[:, 1]) > 0.98
 
 
+def test_the_stock_classifier_takes_more_columns_than_one_estimator_sees(rng):
+    y = np.arange(80) % 2
+    X = rng.normal(size=(80, 300)) + y[:, None]
+    stock = TabPFNClassifier(model_path=builtin_checkpoint()).fit(X[:60], y[:60])
+    assert stock.score(X[60:], y[60:]) > 0.9
+
+
 def test_a_failed_download_says_what_to_do(monkeypatch, tmp_path):
     monkeypatch.setattr(model_loading, "get_cache_dir", lambda: tmp_path)
     monkeypatch.setattr(model_loading, "download_model", lambda *a, **k: [OSError("offline")])

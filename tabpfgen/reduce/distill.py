@@ -12,9 +12,11 @@ from tabpfgen._arrays import Bools, Floats, Ints
 from tabpfgen.model._tabpfn import Model
 
 _LEARNING_RATE = 0.05
+# Adam moves every variable equally far, so past this many a row's step is held to one length.
+_FULL_RATE_VARIABLES = 25
 _QUERY_ROWS = 256
 _CHECK_EVERY = 50
-_PATIENCE = 150
+_PATIENCE = 200
 _MAX_SCORE = 2.5
 # A small context makes TabPFN cautious. At its own temperature, rows would bunch together to win
 # confidence, and not move to where they win accuracy.
@@ -58,6 +60,7 @@ class Distiller:
         """From the quantiles `start`, return the rungs that predict `held` best, and their step."""
         scores = self.model.put(ndtri(start).clip(-_MAX_SCORE, _MAX_SCORE)).requires_grad_()
         optimizer = torch.optim.Adam([scores], betas=(0.9, 0.99))
+        rate = _LEARNING_RATE * min(1, _FULL_RATE_VARIABLES / start.shape[1]) ** 0.5
         parts = np.array_split(np.arange(len(held[1])), min(4, len(held[1])))
         checks = [(held[0][part], held[1][part], *self._draw_view()) for part in parts]
 
@@ -71,7 +74,7 @@ class Distiller:
             loss = self._loss(scores, train[0][batch], train[1][batch], *self._draw_view())
             scores.grad = torch.autograd.grad(loss, scores)[0].nan_to_num(0, 0, 0)
             left = 1 - (step - 1) / max_steps
-            optimizer.param_groups[0]["lr"] = _LEARNING_RATE * min(1, 1.5 * left)
+            optimizer.param_groups[0]["lr"] = rate * min(1, 1.5 * left)
             optimizer.step()
             scores.data.clamp_(-_MAX_SCORE, _MAX_SCORE)
             tick()
