@@ -96,6 +96,13 @@ def test_sample_keeps_the_strength_of_a_continuous_targets_relation():
     assert real.score(*new) == pytest.approx(real.score(X, y), abs=0.08)
 
 
+def test_an_energy_that_is_asked_for_acts_on_a_continuous_targets_bins():
+    X, y = load_diabetes(return_X_y=True)
+    real = LinearRegression().fit(X, y)
+    new = TabPFGen(energy="tilted", random_state=0).fit(X, y).sample(1000)
+    assert real.score(*new) > real.score(X, y) + 0.04
+
+
 def test_without_a_target_correlations_hold(gaussians):
     X, y = TabPFGen(random_state=0).fit(gaussians[0]).sample(3000)
     assert y is None

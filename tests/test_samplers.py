@@ -96,6 +96,7 @@ def test_augmenting_a_continuous_target_keeps_its_relation():
     assert (y_out.name, y_out.mean()) == (y.name, pytest.approx(y.mean(), rel=0.02))
     real = LinearRegression().fit(X, y)
     assert LinearRegression().fit(X_out[442:], y_out[442:]).score(X, y) > real.score(X, y) - 0.03
+    assert real.score(X_out[442:], y_out[442:]) == pytest.approx(real.score(X, y), abs=0.08)
 
 
 def test_augmenting_needs_no_target(customers):

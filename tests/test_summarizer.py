@@ -49,7 +49,7 @@ def test_moved_rows_are_valid_and_keep_their_rules(rng):
     X = pd.DataFrame({"price": price, "years": 2 * level, "school": np.array([*"fbdace"])[level]})
     X = X.join(pd.get_dummies(rng.choice(["n", "s", "e"], n)))
     y = (np.sin(3 * np.log(price)) + (level > 2) + X["n"] > 1).to_numpy()
-    summarizer = TabPFGenSummarizer(20, max_steps=75, random_state=0)
+    summarizer = TabPFGenSummarizer(20, random_state=0)
     out, _ = summarizer.fit_resample(X, y)
     assert summarizer.n_steps_ > 0
     assert out["price"].between(price.min(), price.max()).all()

@@ -45,7 +45,8 @@ class TabPFGen(BaseEstimator):
     energy : {"auto", "exact", "tilted"}, default="auto"
         "exact" samples `q(x) p(y|x)`. "tilted" samples `q(x|y) p(y|x)`, which helps classifiers
         but exaggerates how the classes differ. "auto" is exact for `sample`, and tilted in the
-        balancer and the augmenter. Not used by `method="paper"`.
+        balancer and the augmenter. With a target that is not classes, "auto" draws from q alone
+        unless `n_steps` is given. Not used by `method="paper"`.
     n_steps : int, optional
         Langevin steps: by default 2, or 200 for "paper". With 0, TabPFN has no say.
     step_size : float, optional
@@ -151,6 +152,9 @@ class TabPFGen(BaseEstimator):
 
     def _settings(self) -> Settings:
         n_steps, step_size = _DEFAULTS[self.method]
+        # On a quantity's bins, the exact energy weakens relations and the tilted one inflates them.
+        if (self.method, self.energy) == ("density", "auto") and self._table.classes is None:
+            n_steps = 0
         energy = "exact" if self.energy == "auto" else self.energy
         return Settings(
             model=self.model,

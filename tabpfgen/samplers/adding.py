@@ -14,7 +14,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from tabpfgen.generate.generator import TabPFGen, clone_generator
 from tabpfgen.samplers.base import TableSampler
 from tabpfgen.table.containers import stack
-from tabpfgen.table.target import is_whole
+from tabpfgen.table.target import is_whole, read_target
 
 _AUTO_ROWS = 5000
 _MAX_AUTO_RATIO = 10
@@ -32,12 +32,18 @@ class _AddingSampler(TableSampler):
 
     def _fit_resample(self, X: pd.DataFrame, y: pd.Series | None) -> tuple[pd.DataFrame, Any]:
         self.generator_ = clone_generator(self.generator, self.random_state)
-        # Without a target there is no classifier to serve, and so no reason to tilt.
-        if self.generator_.energy == "auto" and y is not None:
-            self.generator_.set_params(energy="tilted")
         X_new, y_new = self._generate(X, y)
         self.synthetic_mask_ = np.arange(len(X) + len(X_new)) >= len(X)
         return stack(X, X_new), None if y is None else stack(y, y_new)
+
+    def _fit_generator(self, X: pd.DataFrame, y: pd.Series | None, target_type: str) -> TabPFGen:
+        """Fit `generator_`, with the energy that serves classifiers if there are classes."""
+        if (
+            self.generator_.energy == "auto"
+            and read_target(y, len(X), target_type).type == "classes"
+        ):
+            self.generator_.set_params(energy="tilted")
+        return self.generator_.set_params(target_type=target_type).fit(X, y)
 
     @abstractmethod
     def _generate(self, X: pd.DataFrame, y: Any) -> tuple[pd.DataFrame, Any]:
@@ -100,9 +106,9 @@ class TabPFGenBalancer(_AddingSampler, BaseOverSampler):
         )
 
     def _generate(self, X: pd.DataFrame, y: pd.Series) -> tuple[pd.DataFrame, Any]:
-        self.generator_.set_params(target_type="classes").fit(X, y)
+        generator = self._fit_generator(X, y, "classes")
         wanted = [label for label, count in self.sampling_strategy_.items() for _ in range(count)]
-        return self.generator_.sample(len(wanted), y=wanted)
+        return generator.sample(len(wanted), y=wanted)
 
 
 class TabPFGenAugmenter(_AddingSampler):
@@ -149,4 +155,5 @@ class TabPFGenAugmenter(_AddingSampler):
         self.sampling_strategy_ = float(auto if self.ratio == "auto" else self.ratio)
 
     def _generate(self, X: pd.DataFrame, y: pd.Series | None) -> tuple[pd.DataFrame, Any]:
-        return self.generator_.fit(X, y).sample(round(self.sampling_strategy_ * len(X)))
+        generator = self._fit_generator(X, y, self.generator_.target_type)
+        return generator.sample(round(self.sampling_strategy_ * len(X)))
