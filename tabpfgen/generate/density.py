@@ -39,7 +39,7 @@ class StartDensity:
 
         scores = to_scores(rng.uniform(table.low, table.high))
         alone = table.high - table.low < 1.5 / len(labels)
-        scores[alone] = to_scores((table.low + table.high) / 2)[alone]
+        scores[alone] = to_scores(table.middles())[alone]
         for _ in range(0 if alone.all() else _TIE_SWEEPS):
             _redraw_ties(scores, design @ (ridge @ scores), table, ~alone, rng)
 

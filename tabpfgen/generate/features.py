@@ -23,7 +23,7 @@ class Features:
 
     def __init__(self, table: Encoded, labels: Ints, hidden: int | None) -> None:
         self.table = table
-        scores = ndtri((table.low + table.high) / 2)
+        scores = ndtri(table.middles())
         scores[table.high - table.low == 1] = np.nan
         n_knots = min(len(labels), _MAX_KNOTS)
         self.knots = np.zeros((n_knots, scores.shape[1]), dtype=np.float32)

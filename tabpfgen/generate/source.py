@@ -86,7 +86,7 @@ class Source:
             row_energy = self._row_energy(energy, labels, rng)
             if self.density is None:
                 rows = self.labels.random_rows(labels, rng)
-                start = to_scores((self.table.low[rows] + self.table.high[rows]) / 2)
+                start = to_scores(self.table.middles(rows))
                 scores = energy.model.put(start)
                 codes = self.table.codes[rows]
                 scores = run_from_rows(scores, codes, row_energy, rng=rng, **steps)

@@ -58,7 +58,7 @@ def _centres(table: Encoded, rows: Ints, clusters: Ints) -> tuple[Floats, Ints]:
         (np.ones(len(rows)), (clusters, rows)), (clusters.max() + 1, len(table.codes))
     )
     known = (table.high - table.low < 1).astype(float)
-    scores = member @ ndtri((table.low + table.high) / 2) / (member @ known).clip(1)
+    scores = member @ ndtri(table.middles()) / (member @ known).clip(1)
     codes = np.empty((member.shape[0], table.codes.shape[1]), dtype=np.int64)
     for j, column in enumerate(table.codes[rows].T):
         codes[:, j] = sparse.csr_array((np.ones(len(rows)), (clusters, column))).argmax(axis=1)

@@ -45,6 +45,11 @@ def allocate(total: int, sizes: Ints, allocation: str, least: Ints | int = 1) ->
     return apportion(total, np.clip(scale * weights, floor, sizes))
 
 
+def count_rows(target: Target, n_rows: int, bins: int, allocation: str) -> Ints:
+    """Return how many of `n_rows` rows each of the target's strata gets."""
+    return allocate(n_rows, np.bincount(find_strata(target, n_rows, bins)), allocation)
+
+
 def random_rows(strata: Ints, counts: Ints, rng: np.random.Generator) -> Ints:
     """Pick so many rows of each stratum, and return them in the table's order."""
     picks = [

@@ -11,7 +11,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from tabpfgen._arrays import seeded
 from tabpfgen.reduce.sketch import draw_pool, k_means_rows, pick_rows
-from tabpfgen.reduce.strata import DEFAULT_BINS, allocate, find_strata, random_rows
+from tabpfgen.reduce.strata import DEFAULT_BINS, count_rows, find_strata, random_rows
 from tabpfgen.samplers.base import TableSampler
 from tabpfgen.table.kinds import infer_kinds
 from tabpfgen.table.labelled import LabelledTable
@@ -105,11 +105,8 @@ class Sketcher(TableSampler):
 
     def _plan(self, table: pd.DataFrame, target: pd.Series | None) -> None:
         read = read_target(target, len(table), self.target_type)
-        sizes = np.bincount(find_strata(read, self.n_rows, self.bins))
-        self.target_type_, self.sampling_strategy_ = (
-            read.type,
-            allocate(self.n_rows, sizes, self.allocation),
-        )
+        self.target_type_ = read.type
+        self.sampling_strategy_ = count_rows(read, self.n_rows, self.bins, self.allocation)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -12,7 +12,7 @@ from tabpfgen._progress import progress_bar
 from tabpfgen.generate.generator import TabPFGen, clone_generator
 from tabpfgen.model._tabpfn import load_model
 from tabpfgen.reduce.sketch import draw_pool
-from tabpfgen.reduce.strata import DEFAULT_BINS, allocate, find_strata
+from tabpfgen.reduce.strata import DEFAULT_BINS, count_rows, find_strata
 from tabpfgen.reduce.summary import Summary
 from tabpfgen.samplers.base import TableSampler
 from tabpfgen.table.labelled import LabelledTable
@@ -71,11 +71,8 @@ class TabPFGenSummarizer(TableSampler):
 
     def _plan(self, table: pd.DataFrame, target: pd.Series | None) -> None:
         read = read_target(target, len(table), clone_generator(self.generator, None).target_type)
-        sizes = np.bincount(find_strata(read, self.n_rows, DEFAULT_BINS))
-        self.target_type_, self.sampling_strategy_ = (
-            read.type,
-            allocate(self.n_rows, sizes, "proportional"),
-        )
+        self.target_type_ = read.type
+        self.sampling_strategy_ = count_rows(read, self.n_rows, DEFAULT_BINS, "proportional")
 
     def _fit_resample(self, X: pd.DataFrame, y: pd.Series | None) -> tuple[pd.DataFrame, Any]:
         choices = clone_generator(self.generator, self.random_state)

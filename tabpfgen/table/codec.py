@@ -27,6 +27,10 @@ class Encoded:
     codes: Ints
     gates: Ints
 
+    def middles(self, rows: Ints | slice = slice(None)) -> Floats:
+        """Return the quantile at the middle of each numeric cell's interval."""
+        return (self.low[rows] + self.high[rows]) / 2
+
     def missing(self, codes: Ints) -> Bools:
         """Return which numeric variables are missing in rows with these codes."""
         missing = np.zeros((len(codes), len(self.gates)), dtype=bool)

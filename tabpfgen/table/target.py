@@ -100,7 +100,7 @@ def choose_pivot(table: Encoded) -> int | None:
     complete = np.flatnonzero(table.gates < 0)
     if not len(complete):
         return None
-    x = np.hstack([(table.low + table.high) / 2, table.codes])
+    x = np.hstack([table.middles(), table.codes])
     x = (x - x.mean(0)) / (x.std(0) + 1e-9)
     return int(complete[np.square(x.T @ x[:, complete]).sum(0).argmax()])
 
@@ -109,7 +109,7 @@ def bin_variable(table: Encoded, variable: int | None) -> Labels:
     """Cut a variable into bins of about equal size, tied values together. None gives one bin."""
     labels = np.zeros(len(table.codes), dtype=np.int64)
     if variable is not None:
-        middles = (table.low[:, variable] + table.high[:, variable]) / 2
+        middles = table.middles()[:, variable]
         n_bins = np.clip(len(middles) // _BIN_ROWS, 2, _MAX_BINS)
         labels = np.unique((middles * n_bins).astype(int), return_inverse=True)[1]
     return Labels(labels, np.bincount(labels) / len(labels), variable)
