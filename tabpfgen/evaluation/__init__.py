@@ -1,0 +1,15 @@
+"""How useful, how faithful and how private a synthetic table is."""
+
+from tabpfgen.evaluation.attacks import closer_to_train, membership, reference_attack_auc
+from tabpfgen.evaluation.models import detection_auc, linear_score, xgboost_score
+from tabpfgen.evaluation.tables import align
+
+__all__ = [
+    "align",
+    "closer_to_train",
+    "detection_auc",
+    "linear_score",
+    "membership",
+    "reference_attack_auc",
+    "xgboost_score",
+]

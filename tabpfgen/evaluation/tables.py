@@ -1,0 +1,194 @@
+"""Real, synthetic and held-out tables in one coding, whichever tool wrote them."""
+
+from collections.abc import Hashable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype, is_bool_dtype, is_hashable, is_numeric_dtype
+
+from tabpfgen._arrays import Floats, Ints
+from tabpfgen.evaluation.space import Space
+from tabpfgen.table.containers import read_xy
+from tabpfgen.table.kinds import infer_kinds, not_a_column, sort_keys
+from tabpfgen.table.numbers import to_floats
+from tabpfgen.table.target import read_target
+
+# A value that fewer real rows hold than this could single a person out.
+MIN_COUNT = 5
+_TARGET_TYPES = ("auto", "classes", "continuous")
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column that is compared. A category's code is its place in `levels`."""
+
+    name: Hashable
+    levels: list[str] | None = None
+    is_date: bool = False
+
+
+@dataclass(frozen=True)
+class Tables:
+    """Tables as floats, with NaN for a missing cell. An absent table has no rows.
+
+    Id columns are not among `columns`: `ids` holds their real and their synthetic cells.
+    """
+
+    real: Floats
+    synthetic: Floats
+    holdout: Floats
+    reference: Floats
+    columns: list[Column]
+    target: int | None
+    space: Space
+    ids: dict[Hashable, tuple[pd.Series, pd.Series]]
+    ignored: list[Hashable]
+
+    @property
+    def has_classes(self) -> bool:
+        """Whether there is a target, and it is read as classes."""
+        return self.target is not None and self.columns[self.target].levels is not None
+
+
+def align(
+    real: pd.DataFrame,
+    synthetic: pd.DataFrame,
+    holdout: pd.DataFrame | None = None,
+    target: Hashable | None = None,
+    *,
+    reference: pd.DataFrame | None = None,
+    column_types: Mapping[Any, str] | None = None,
+    target_type: str = "auto",
+) -> Tables:
+    """Read the tables for the measures, with the column types that `real` has.
+
+    `reference` is a second synthetic table, made from other real rows, for the reference attack.
+    """
+    given = {"real": real, "synthetic": synthetic, "holdout": holdout, "reference": reference}
+    frames = {
+        role: _read(table, role)
+        for role, table in given.items()
+        if table is not None or role in ("real", "synthetic")
+    }
+    real, synthetic = frames["real"], frames["synthetic"]
+    kinds = _read_kinds(real, target, column_types, target_type)
+    names = [name for name, kind in kinds.items() if kind != "id"]
+    if not names:
+        raise ValueError("Every column is read as an id. Set their types with column_types.")
+    for role, frame in frames.items():
+        if absent := [name for name in names if name not in frame.columns]:
+            raise ValueError(
+                f"The {role} table lacks {len(absent)} of the real table's columns: "
+                f"{', '.join(map(repr, absent[:5]))}. Add them, or drop them from every table."
+            )
+
+    sizes = [len(frames.get(role, ())) for role in given]
+    x, columns = np.empty((sum(sizes), len(names))), []
+    for j, name in enumerate(names):
+        code = _code_numbers if kinds[name] == "numeric" else _code_categories
+        x[:, j], column = code(name, {role: frame[name] for role, frame in frames.items()})
+        columns.append(column)
+    coded = dict(zip(given, np.split(x, np.cumsum(sizes)[:-1]), strict=True))
+    # Scales come from training and held-out rows alike, so that they favour neither.
+    space = Space(np.vstack([coded["real"], coded["holdout"]]), [kinds[name] for name in names])
+    return Tables(
+        **coded,
+        columns=columns,
+        target=None if target is None else names.index(target),
+        space=space,
+        ids={
+            name: (real[name], synthetic.get(name, pd.Series()))
+            for name, kind in kinds.items()
+            if kind == "id"
+        },
+        ignored=[name for name in synthetic.columns if name not in kinds],
+    )
+
+
+def take(rows: Floats, n: int, rng: np.random.Generator) -> Floats:
+    """Return n random rows, or all of them if there are no more."""
+    return rows if len(rows) <= n else rows[rng.choice(len(rows), n, replace=False)]
+
+
+def spelling_key(value: Any) -> Any:
+    """Return what is the same in 1, 1.0, "1" and True, or in a date and its text."""
+    text = str(value).strip()
+    if text.lower() in ("true", "false"):
+        return float(text.lower() == "true")
+    with suppress(ValueError):
+        if np.isfinite(number := float(text)):
+            return int(text) if text.isdigit() else number
+    if isinstance(value, date) or (text[:4].isdigit() and text[4:5] == "-"):
+        with suppress(ValueError):
+            return pd.to_datetime(text, format="ISO8601", utc=True)
+    return text
+
+
+def _read(table: Any, role: str) -> pd.DataFrame:
+    if not hasattr(table, "columns"):
+        raise ValueError(f"The {role} table must be a DataFrame; got {type(table).__name__}.")
+    if 0 in table.shape:
+        raise ValueError(f"The {role} table is empty: its shape is {table.shape}.")
+    try:
+        return read_xy(table, None)[0]
+    except ValueError as error:
+        raise ValueError(f"In the {role} table: {error}") from None
+
+
+def _read_kinds(
+    real: pd.DataFrame, target: Hashable, declared: Mapping[Any, str] | None, target_type: str
+) -> dict[Hashable, str]:
+    if target_type not in _TARGET_TYPES:
+        raise ValueError(f"target_type must be one of {_TARGET_TYPES}; got {target_type!r}.")
+    if not is_hashable(target):
+        raise ValueError(f"target must be the name of a column; got {type(target).__name__}.")
+    if target is not None and target not in real.columns:
+        raise ValueError(f"target names {target!r}, {not_a_column(target, real)}")
+    kinds = dict(zip(real.columns, infer_kinds(real, declared), strict=True))
+    for name, cells in real.items():
+        # As a category, a 0 that was nudged to 0.001 would look far from the row it came from.
+        is_number = is_numeric_dtype(cells) and not is_bool_dtype(cells)
+        if is_number and kinds[name] == "categorical" and name not in (declared or {}):
+            kinds[name] = "numeric"
+    if target is not None:
+        y = real[target].dropna()
+        if y.nunique() < 2:
+            raise ValueError(f"The target {target!r} has fewer than 2 different real values.")
+        has_classes = read_target(y, len(y), target_type).type == "classes"
+        kinds[target] = "categorical" if has_classes else "numeric"
+    return kinds
+
+
+def _code_numbers(name: Hashable, parts: dict[str, pd.Series]) -> tuple[Floats, Column]:
+    floats = [to_floats(cells) for cells in parts.values()]
+    for (role, cells), numbers in zip(parts.items(), floats, strict=True):
+        if np.isnan(numbers).all() and cells.notna().any():
+            raise ValueError(
+                f"Column {name!r} holds numbers or dates in the real table, but not in the {role} "
+                "table. Convert it, or declare it categorical with column_types."
+            )
+    x = np.concatenate(floats)
+    # A copy that passed through float32 must still equal its source.
+    if any(str(cells.dtype).lower() == "float32" for cells in parts.values()):
+        x = x.astype(np.float32)
+    keys = sort_keys(parts["real"].dropna().head(1000))
+    return x, Column(name, is_date=keys is not None and infer_dtype(keys).startswith("date"))
+
+
+def _code_categories(name: Hashable, parts: dict[str, pd.Series]) -> tuple[Floats, Column]:
+    found = [pd.factorize(cells) for cells in parts.values()]
+    real = {str(value) for value in found[0][1]}
+    spellings = {spelling_key(value): str(value) for value in found[0][1]}
+    spelt = [
+        [str(v) if str(v) in real else spellings.setdefault(spelling_key(v), str(v)) for v in own]
+        for _, own in found
+    ]
+    # Sorted as one, so that a code does not tell which table a category came from.
+    levels = pd.Index(sorted(set().union(*spelt)), dtype=object)
+    places: list[Ints] = [levels.get_indexer(own) for own in spelt]
+    x = [np.r_[own, np.nan][codes] for own, (codes, _) in zip(places, found, strict=True)]
+    return np.concatenate(x), Column(name, levels.tolist())
