@@ -1,0 +1,132 @@
+"""The result of an evaluation: a verdict, its figures, and the page that shows them."""
+
+import os
+from dataclasses import dataclass
+from html import escape
+from importlib.resources import files
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from tabpfgen.evaluation.bins import Histogram
+from tabpfgen.evaluation.checks import Check, Status, percent
+from tabpfgen.evaluation.coefficients import Coefficient
+
+CAVEAT = (
+    "This is measured protection against the attacks listed, not differential privacy: another "
+    "attack may find more."
+)
+_WORDS = {
+    "pass": "pass",
+    "fail": "fail",
+    "unclear": "cannot tell",
+    "not assessed": "not assessed",
+    "info": "not judged",
+}
+
+
+@dataclass(frozen=True)
+class Section:
+    """Privacy, utility or fidelity: its status, that status in a sentence, and its checks."""
+
+    name: str
+    status: Status
+    summary: str
+    checks: list[Check]
+
+    @property
+    def findings(self) -> list[str]:
+        """What the checks that did not pass have to say."""
+        return [check.finding for check in self.checks if check.finding]
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """What `evaluate` found. It holds figures and binned counts, and no rows."""
+
+    sections: list[Section]
+    rows: dict[str, int]
+    notes: list[str]
+    coefficients: list[Coefficient]
+    histograms: list[Histogram]
+
+    @property
+    def verdict(self) -> list[str]:
+        """Plain sentences on privacy, on utility and on fidelity, in that order."""
+        return [" ".join([section.summary, *section.findings]) for section in self.sections]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the verdict and every figure as plain JSON types, with None for no figure."""
+        found: dict[str, Any] = {"verdict": self.verdict, "rows": dict(self.rows)}
+        for section in self.sections:
+            found[section.name] = {"status": section.status} | {
+                c.key: {
+                    "value": _plain(c.value),
+                    "baseline": _plain(c.baseline),
+                    "status": c.status,
+                }
+                for c in section.checks
+            }
+        found["coefficients"] = [
+            {key: _plain(value) for key, value in row._asdict().items()}
+            for row in self.coefficients
+        ]
+        return found | {"notes": [*self.notes, CAVEAT]}
+
+    def to_html(self) -> str:
+        """Return one page that needs no other file, no network and no scripts."""
+        from jinja2 import Environment, StrictUndefined
+
+        from tabpfgen.evaluation import plots
+
+        template = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
+        environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+        environment.tests["finite"] = lambda value: np.isfinite(value)
+        return environment.from_string(template).render(
+            report=self, plots=plots, words=_WORDS, caveat=CAVEAT, percent=percent
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the whole page or nothing."""
+        final = Path(path).resolve()
+        if final.suffix.lower() not in (".html", ".htm") or final.is_dir():
+            raise ValueError(f"{path} must name a file that ends in .html.")
+        if not os.access(final.parent, os.W_OK):
+            raise ValueError(f"The folder {final.parent} does not exist or cannot be written to.")
+        with TemporaryDirectory(dir=final.parent, prefix=".tabpfgen-") as folder:
+            draft = Path(folder, final.name)
+            draft.write_text(self.to_html(), encoding="utf-8", errors="replace")
+            if final.exists():
+                draft.chmod(final.stat().st_mode)
+            draft.replace(final)
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the page's styles away from the notebook's.
+        return (
+            f'<iframe sandbox title="Synthetic data report" srcdoc="{escape(self.to_html())}" '
+            'style="width:100%;height:720px;border:0"></iframe>'
+        )
+
+    def __str__(self) -> str:
+        lines = []
+        for section in self.sections:
+            lines += [section.summary, *(f"  - {finding}" for finding in section.findings)]
+        checks = [c for s in self.sections for c in s.checks if c.status != "not assessed"]
+        width = max(len(check.title) for check in checks)
+        lines += ["", f"{'':{width}}  synthetic  real rows"]
+        lines += [
+            f"{c.title:{width}}  {c.show(c.value):>9}  {c.show(c.baseline):>9}  {_WORDS[c.status]}"
+            for c in checks
+        ]
+        return "\n".join([*lines, "", *self.notes, CAVEAT])
+
+    def __repr__(self) -> str:
+        return f"Report({', '.join(f'{s.name}={s.status!r}' for s in self.sections)})"
+
+
+def _plain(value: Any) -> Any:
+    if not isinstance(value, float | np.floating):
+        return value
+    return float(value) if np.isfinite(value) else None
