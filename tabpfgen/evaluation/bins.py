@@ -92,9 +92,10 @@ def _axis(tables: Tables, j: int, n_bins: int) -> Axis | None:
         values = values[np.sort(common[counts[common] >= MIN_COUNT])]
         labels = [*map(write, values), "(other)"]
         return Axis(str(column.name), labels, values) if len(values) else None
-    # Round edges, taken from well inside the range, are no row's value.
-    locator = MaxNLocator(n_bins, steps=[1, 2, 5, 10], integer=bool((values % 1 == 0).all()))
-    edges = np.asarray(locator.tick_values(low, high))
+    # Round edges, taken from well inside the range, give no extreme value away.
+    is_whole = bool((values % 1 == 0).all())
+    locator = MaxNLocator(n_bins, steps=[1, 2, 5, 10], integer=is_whole)
+    edges = np.asarray(locator.tick_values(low, high + is_whole / 2))
     return Axis(str(column.name), [*map(write, edges)], edges=edges)
 
 

@@ -72,7 +72,7 @@ def _terms(tables: Tables) -> dict[int, str]:
     for place, j in enumerate(space.owners[: space.n_plain]):
         column, cells = tables.columns[j], tables.real[:, j]
         cells, name = cells[~np.isnan(cells)], str(column.name)
-        if j == tables.target or not len(cells):
+        if j == tables.target or len(np.unique(cells)) < 2:
             continue
         if column.levels is None:
             support = (cells != np.median(cells)).sum()

@@ -10,7 +10,7 @@ import pandas as pd
 from tabpfgen._arrays import Floats
 from tabpfgen.evaluation import models
 from tabpfgen.evaluation.checks import Check, explain, judge
-from tabpfgen.evaluation.scores import bootstrap, score
+from tabpfgen.evaluation.scores import score, score_error
 from tabpfgen.evaluation.tables import Tables, take
 
 _MODEL_CELLS, _MODEL_ROWS = 1_000_000, (2000, 20_000)
@@ -62,8 +62,7 @@ def check_utility(tables: Tables, rng: np.random.Generator) -> list[Check]:
         for rows in (tables.synthetic, tables.real)
     )
     value, baseline = score(y, made), score(y, real)
-    error = bootstrap(lambda i: score(y[i], real[i]) - score(y[i], made[i]), len(y), rng)
-    status = judge(tables, baseline - value, error, bounds)
+    status = judge(tables, baseline - value, score_error(y, made, rng, real), bounds)
     finding = f"XGBoost's {metric} falls from {baseline:.3f} to {value:.3f}."
     return [explain(replace(check, value=value, baseline=baseline, status=status), finding)]
 
@@ -99,11 +98,10 @@ def _check_linear(tables: Tables, rng: np.random.Generator) -> Check:
 
     def measure(rows: Floats) -> tuple[float, float]:
         y, predicted = models.linear_predictions(tables, take(rows, n, rng), rng)
-        return score(y, predicted), bootstrap(lambda i: score(y[i], predicted[i]), len(y), rng)
+        return score(y, predicted), score_error(y, predicted, rng)
 
     (value, own_error), (baseline, error) = measure(tables.synthetic), measure(tables.real)
-    # The bootstrap keeps the fitted models, so it misses their part of the noise.
-    status = judge(tables, abs(value - baseline), 1.25 * np.hypot(own_error, error), bounds)
+    status = judge(tables, abs(value - baseline), np.hypot(own_error, error), bounds)
     if status == "unclear" and not len(tables.holdout):
         status = "info"
     meaning = (

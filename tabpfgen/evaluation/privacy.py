@@ -86,11 +86,13 @@ def _check_near_copies(tables: Tables, hit: Bools, is_member: Bools) -> Check:
             "them, they are no yardstick and the other privacy figures are void."
         )
         return replace(check, status="unclear", finding=finding)
-    return explain(
-        check,
+    finding = (
         f"{percent(check.value)} of training rows have a near-copy, against "
-        f"{percent(check.baseline)} of held-out rows.",
+        f"{percent(check.baseline)} of held-out rows."
     )
+    if check.status == "unclear" and check.value > 2 * check.baseline + 0.02:
+        return replace(check, finding=f"{finding} Hold out more rows to tell this from chance.")
+    return explain(check, finding)
 
 
 def _check_closer(tables: Tables, n: int, rng: np.random.Generator) -> Check:

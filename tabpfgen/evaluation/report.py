@@ -115,7 +115,7 @@ class Report:
             lines += [section.summary, *(f"  - {finding}" for finding in section.findings)]
         checks = [c for s in self.sections for c in s.checks if c.status != "not assessed"]
         width = max(len(check.title) for check in checks)
-        lines += ["", f"{'':{width}}  synthetic  real rows"]
+        lines += ["", f"{'':{width}}   measured   baseline"]
         lines += [
             f"{c.title:{width}}  {c.show(c.value):>9}  {c.show(c.baseline):>9}  {_WORDS[c.status]}"
             for c in checks

@@ -1,14 +1,16 @@
 """AUC and R², and how far they move by chance."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import rankdata
 
-from tabpfgen._arrays import Bools, Floats, Ints
+from tabpfgen._arrays import Bools, Floats
 
 _RESAMPLES = 40
+_RARE_CLASS = 10
+# The bootstrap keeps the fitted models, so it misses their part of the noise.
+_REFITTING = 1.25
 
 
 class Estimate(NamedTuple):
@@ -40,8 +42,22 @@ def score(y: Floats, predicted: Floats) -> float:
     return float(np.mean([auc(y == code, predicted[:, int(code)]).value for code in values]))
 
 
-def bootstrap(figure: Callable[[Ints], float], n: int, rng: np.random.Generator) -> float:
-    """Return the standard error of a figure that is computed from some of n rows."""
-    draws = np.array([figure(rng.integers(n, size=n)) for _ in range(_RESAMPLES if n else 0)])
-    draws = draws[np.isfinite(draws)]
-    return float(draws.std(ddof=1)) if len(draws) > _RESAMPLES / 2 else np.inf
+def score_error(
+    y: Floats, predicted: Floats, rng: np.random.Generator, rival: Floats | None = None
+) -> float:
+    """Return the standard error of `score`, or of its difference from a rival's on these rows."""
+    draws = np.array(
+        [
+            score(y[i], predicted[i]) - (0 if rival is None else score(y[i], rival[i]))
+            for i in rng.integers(max(len(y), 1), size=(_RESAMPLES, len(y)))
+        ]
+    )
+    if np.isfinite(draws).sum() < _RESAMPLES / 2:
+        return np.inf
+    variance = _REFITTING**2 * np.nanvar(draws, ddof=1)
+    if predicted.ndim == 2:
+        # Resampling a class of a few rows hardly moves its AUC, which may be anything.
+        sizes = np.unique(y, return_counts=True)[1]
+        n_scores = 1 if rival is None else 2
+        variance += n_scores * (1 / (12 * sizes[sizes < _RARE_CLASS])).sum() / len(sizes) ** 2
+    return float(np.sqrt(variance))
