@@ -20,6 +20,7 @@ benchmark: $(READY)
 	$(if $(DATA),,$(error Name the folder of tables: make benchmark DATA=FOLDER))
 	$(BIN)/python -m benchmarks.resampling balance --data-dir $(DATA)
 	$(BIN)/python -m benchmarks.resampling augment --data-dir $(DATA)
+	$(BIN)/python -m benchmarks.replacing replace --data-dir $(DATA)
 	$(BIN)/python -m benchmarks.summaries summarize --data-dir $(DATA)
 
 # On Linux, these settings keep freed memory and generated kernels from one step to the next.

@@ -23,10 +23,20 @@ LARGE = (
     *("pendigits", "eeg-eye-state", "hill-valley", "elevators", "skin-segmentation", "connect-4"),
     *("mfeat-factors", "mfeat-pixel", "semeion", "adult", "phoneme"),
 )
+MIXED = (
+    *("adult", "credit-g", "heart-cleveland", "credit-approval", "sick", "cmc", "titanic"),
+    *("penguins", "telco-churn", "bank-marketing"),
+)
+REGRESSION = ("california-housing", "abalone", "insurance", "concrete", "wine-quality", "diamonds")
+
+
+def read(folder: Path, name: str) -> pd.DataFrame:
+    """Return a table as it is stored."""
+    return pd.read_csv(folder / f"{name}.csv.gz")
 
 
 def load(folder: Path, name: str) -> tuple[pd.DataFrame, Ints]:
     """Return a table and its classes, numbered from the largest to the smallest."""
-    table = pd.read_csv(folder / f"{name}.csv.gz")
+    table = read(folder, name)
     y = table.pop(table.columns[-1])
     return table, np.asarray(y.value_counts().index.get_indexer(y))

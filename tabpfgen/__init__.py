@@ -4,35 +4,48 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tabpfgen.evaluation import evaluate
     from tabpfgen.generate.generator import TabPFGen
     from tabpfgen.model import builtin_checkpoint
     from tabpfgen.reduce.features import FeatureReducer
     from tabpfgen.reduce.score import pdf_energy_score
     from tabpfgen.samplers.adding import TabPFGenAugmenter, TabPFGenBalancer
+    from tabpfgen.samplers.replacer import TabPFGenReplacer
     from tabpfgen.samplers.sketcher import Sketcher
     from tabpfgen.samplers.summarizer import TabPFGenSummarizer
+    from tabpfgen.table.constraints import Below, Between, Together
 
 __version__ = "0.1.0"
 __all__ = [
+    "Below",
+    "Between",
     "FeatureReducer",
     "Sketcher",
     "TabPFGen",
     "TabPFGenAugmenter",
     "TabPFGenBalancer",
+    "TabPFGenReplacer",
     "TabPFGenSummarizer",
+    "Together",
     "builtin_checkpoint",
+    "evaluate",
     "pdf_energy_score",
 ]
 
 # Imported on first use, so that the command line starts without torch.
 _HOMES = {
+    "Below": "table.constraints",
+    "Between": "table.constraints",
     "FeatureReducer": "reduce.features",
     "Sketcher": "samplers.sketcher",
     "TabPFGen": "generate.generator",
     "TabPFGenAugmenter": "samplers.adding",
     "TabPFGenBalancer": "samplers.adding",
+    "TabPFGenReplacer": "samplers.replacer",
     "TabPFGenSummarizer": "samplers.summarizer",
+    "Together": "table.constraints",
     "builtin_checkpoint": "model",
+    "evaluate": "evaluation",
     "pdf_energy_score": "reduce.score",
 }
 

@@ -22,8 +22,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
             from tabpfgen.demo import run_demo
 
             print(run_demo())
+        elif options.command == "evaluate":
+            from tabpfgen.commands.audit import evaluate_files
+
+            print(evaluate_files(options))
         else:
-            from tabpfgen.commands import resample_file
+            from tabpfgen.commands.resample import resample_file
 
             print(resample_file(options))
     except (ValueError, OSError) as error:
@@ -54,13 +58,49 @@ def _parser() -> argparse.ArgumentParser:
         "--ratio", type=float, help="synthetic rows per real row (default: more for small tables)"
     )
 
+    replace = commands.add_parser("replace", help="make a synthetic table that gives no row away")
+    replace.add_argument("--rows", type=int, metavar="N", help="default: as many as the input has")
+    replace.add_argument(
+        "--min-count",
+        type=int,
+        default=5,
+        metavar="N",
+        help="withhold categories and extreme values that fewer rows hold (default: 5)",
+    )
+    replace.add_argument(
+        "--report", type=Path, metavar="FILE", help="hold rows back, and audit the output in HTML"
+    )
+    replace.add_argument(
+        "--holdout-share", type=float, metavar="SHARE", help="of the rows, for the report"
+    )
+
     summarize = commands.add_parser("summarize", help="make a few rows that stand in for many")
     summarize.add_argument("--rows", type=int, default=1000, metavar="N", help="default: 1000")
     summarize.add_argument(
         "--features", type=int, metavar="D", help="keep the D columns that say most of the target"
     )
 
-    for command in (augment, summarize):
+    evaluate = commands.add_parser(
+        "evaluate", help="measure any synthetic table against a real one"
+    )
+    evaluate.add_argument("input", type=Path, metavar="REAL", help="the rows the generator saw")
+    evaluate.add_argument("synthetic", type=Path, metavar="SYNTHETIC")
+    evaluate.add_argument(
+        "--holdout", type=Path, metavar="FILE", help="real rows it never saw, which privacy needs"
+    )
+    evaluate.add_argument(
+        "-o",
+        "--output",
+        "--report",
+        type=Path,
+        dest="report",
+        metavar="FILE",
+        help="an HTML report",
+    )
+
+    for command in (replace, evaluate):
+        command.add_argument("--sensitive", metavar="COLUMN", help="test whether it can be guessed")
+    for command in (augment, replace, summarize, evaluate):
         command.add_argument("--target", metavar="COLUMN", help="the column to predict, if any")
         command.add_argument(
             "--target-type", choices=["auto", "classes", "continuous"], default="auto"
@@ -69,19 +109,47 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument(
             "--marker", default="synthetic", metavar="NAME", help="the column that marks new rows"
         )
-    for command in (balance, augment, summarize):
+    for command in (balance, augment, replace):
+        _add_constraints(command)
+    for command in (balance, augment, replace, summarize):
+        _add_sampler_options(command)
+    for command in (balance, augment, replace, summarize, evaluate):
         _add_shared_options(command)
 
     commands.add_parser("demo", help="balance a real table, and compare the result with SMOTE's")
     return parser
 
 
-def _add_shared_options(command: argparse.ArgumentParser) -> None:
+def _add_constraints(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--constraint",
+        action="append",
+        default=[],
+        dest="constraints",
+        metavar="RULE",
+        help="for every new row, as in 'age>=18' or 'start<=end'; may be repeated",
+    )
+    command.add_argument(
+        "--together",
+        action="append",
+        default=[],
+        metavar="A,B",
+        help="columns that keep to the real rows' combinations; may be repeated",
+    )
+
+
+def _add_sampler_options(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("input", type=Path, metavar="INPUT", help="a CSV or TSV file, gzipped or not")
     add("-o", "--output", type=Path, required=True, help="the file to write")
-    add("--seed", type=int, metavar="N", help="makes the rows repeatable")
-    add("--force", action="store_true", help="replace the output file if it exists")
+    add("--model", default="builtin", help="builtin, a version such as v2, or a checkpoint's path")
+    add("--device", default="auto", help="auto, cpu, cuda or mps")
+
+
+def _add_shared_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("--seed", type=int, metavar="N", help="makes the result repeatable")
+    add("--force", action="store_true", help="replace output files that exist")
     add(
         "--type",
         action="append",
@@ -93,5 +161,3 @@ def _add_shared_options(command: argparse.ArgumentParser) -> None:
     add("--encoding", default="utf-8", help="of the input and the output (default: utf-8)")
     add("--decimal", choices=[".", ","], metavar="MARK", help=". or , where the file is unclear")
     add("--dates", choices=["day-first", "month-first"], help="where the file is unclear")
-    add("--model", default="builtin", help="builtin, a version such as v2, or a checkpoint's path")
-    add("--device", default="auto", help="auto, cpu, cuda or mps")

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 
-from benchmarks import summaries
+from benchmarks import replacing, summaries
 from benchmarks.resampling import run, smote, summarize
 from benchmarks.results import Options
 
@@ -27,3 +27,11 @@ def test_summaries_are_scored_on_a_mixed_table(tmp_path, customers):
     assert len(results) == 4 * 3
     assert results["accuracy"].min() > 0.7
     assert "100 summarized" in summaries.summarize("summarize", results)
+
+
+def test_replacements_are_scored_with_and_without_tabpfn(tmp_path, customers):
+    pd.concat(customers, axis=1).to_csv(tmp_path / "mixed.csv.gz", index=False)
+    results = replacing.run("replace", Options(tmp_path, ["mixed"], 1, "builtin", tmp_path))
+    assert results["method"].tolist() == list(replacing.METHODS)
+    assert results["xgboost"].min() > 0.6
+    assert "TabPFN's lead" in replacing.summarize(results)

@@ -195,3 +195,79 @@ def test_demo_compares_three_methods(capsys):
     scores = np.array([line.split()[-3:] for line in lines], dtype=float)
     assert (scores[:, 0] > 0.75).all()
     assert scores[2, 2] > scores[0, 2]
+
+
+def test_replace_gives_no_id_rare_word_or_odd_spelling_away(run, table):
+    real = cells(table.to_csv(index=False, float_format="%.2f", na_rep="?"))
+    real["name"] = [f"Person {k}" for k in range(200)]
+    real.loc[0, ["spend", "country"]] = "ask Mr Smith", "Tuvalu"
+    real.loc[1, "age"] = "+45"
+    text = run(real.to_csv(index=False), "--rows", "1000", command="replace")
+    out = cells(text)
+    assert (len(out), out.columns.tolist()) == (1000, real.columns.tolist())
+    assert not any(word in text for word in ("Person", "Smith", "Tuvalu", "+45"))
+    assert out["spend"].str.fullmatch(r"\d+\.\d\d|\?").all()
+    assert set(out["postcode"]) == set(real["postcode"])
+
+
+def test_replace_audits_the_file_that_it_writes(run, table, tmp_path, monkeypatch):
+    from tabpfgen.commands import audit
+
+    seen, evaluate = [], audit.evaluate
+    monkeypatch.setattr(audit, "evaluate", lambda *a, **k: seen.extend(a) or evaluate(*a, **k))
+    page = tmp_path / "report.html"
+    options = "--report", str(page), "--sensitive", "PLAN"
+    out = cells(run(table.to_csv(index=False), *options, command="replace"))
+    real, synthetic, holdout, _ = seen
+    assert (len(real), len(holdout), len(out)) == (133, 67, 200)
+    assert not set(real.index) & set(holdout.index)
+    assert synthetic["age"].tolist() == out["age"].astype(int).tolist()
+    assert "Disclosure of &#39;plan&#39;" in page.read_text()
+    assert "already exists" in run(table.to_csv(index=False), *options, command="replace")
+
+
+@pytest.mark.parametrize("command", ["replace", "balance"])
+def test_constraints_can_be_typed(run, table, command):
+    table["left"] = table["joined"] + pd.to_timedelta(table["age"] % 5, "D")
+    rules = "age >= 30", "joined<=2022-12-31", "left>=joined"
+    options = [word for rule in rules for word in ("--constraint", rule)]
+    out = cells(
+        run(table.to_csv(index=False), *options, "--together", "plan,region", command=command)
+    )
+    new = out[200:] if command == "balance" else out
+    assert new["age"].astype(int).min() >= 30
+    assert new["joined"].max() <= "2022-12-31"
+    assert (new["left"] >= new["joined"]).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--constraint", "age"], "takes a rule such as"),
+        (["--constraint", "age>3"], "takes a bound as in"),
+        (["--constraint", "age<=spent"], "nearest are 'spend'"),
+        (["--together", "age"], "two or more columns"),
+        (["--sensitive", "age"], "Give --report"),
+        (["--min-count", "45"], "of class 'leaves'"),
+        (["--report", "report.pdf"], "must end in .html"),
+        (["--report", "report.html", "--holdout-share", "2"], "between 0 and 1"),
+        (["--report", "report.html", "--sensitive", "agge"], "nearest are 'age'"),
+    ],
+)
+def test_replace_refuses_bad_options(run, table, options, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert message in run(table.to_csv(index=False), *options, command="replace")
+    assert [path.name for path in tmp_path.iterdir()] == ["in.csv"]
+
+
+def test_evaluate_flags_a_copy_and_says_what_it_could_not_assess(table, tmp_path, capsys):
+    real, copy, holdout = (str(tmp_path / f"{name}.csv") for name in ("real", "copy", "holdout"))
+    table[:100].to_csv(real, index=False, sep=";", decimal=",", date_format="%d.%m.%Y")
+    table[:100].to_csv(copy, index=False)
+    table[100:].to_csv(holdout, index=False)
+    page = tmp_path / "report.html"
+    assert main(["evaluate", real, copy, "--holdout", holdout, "-o", str(page)]) == 0
+    assert "100 of 100 training rows" in capsys.readouterr().out
+    assert "Do not release" in page.read_text()
+    assert main(["evaluate", real, holdout, "--target", "outcome"]) == 0
+    assert "Privacy was not assessed" in capsys.readouterr().out

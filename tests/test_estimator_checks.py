@@ -7,12 +7,15 @@ from tabpfgen import (
     TabPFGen,
     TabPFGenAugmenter,
     TabPFGenBalancer,
+    TabPFGenReplacer,
     TabPFGenSummarizer,
 )
 
 SAMPLERS = [
     TabPFGenBalancer(random_state=0),
     TabPFGenAugmenter(ratio=0.2, random_state=0),
+    # The checks' tables are too small to protect, and the private method refuses them.
+    TabPFGenReplacer(generator=TabPFGen(method="density"), random_state=0),
     TabPFGenSummarizer(15, max_steps=25, random_state=0),
     *(
         Sketcher(15, method, random_state=0)
@@ -25,7 +28,9 @@ REDUCERS = [
 
 
 def expected_failures(estimator):
-    if not isinstance(estimator, TabPFGenAugmenter | TabPFGenSummarizer | Sketcher):
+    if not isinstance(
+        estimator, TabPFGenAugmenter | TabPFGenReplacer | TabPFGenSummarizer | Sketcher
+    ):
         return {}
     return {
         "check_target_type": "It demands an error for a continuous target, which is supported.",
@@ -38,6 +43,6 @@ def test_imbalanced_learn(estimator, check):
     check(estimator)
 
 
-@sklearn_checks([*SAMPLERS, *REDUCERS, TabPFGen(random_state=0)])
+@sklearn_checks([*SAMPLERS, *REDUCERS, TabPFGen(method="density", random_state=0)])
 def test_scikit_learn(estimator, check):
     check(estimator)

@@ -22,8 +22,9 @@ def gap(X, y):
     return X[y == 1, 0].mean() - X[y == 0, 0].mean()
 
 
-def test_sample_recovers_the_classes_distributions(gaussians, device):
-    X, y = TabPFGen(random_state=0, device=device).fit(*gaussians).sample(4000)
+@pytest.mark.parametrize("method", ["private", "density"])
+def test_sample_recovers_the_classes_distributions(gaussians, device, method):
+    X, y = TabPFGen(method=method, random_state=0, device=device).fit(*gaussians).sample(4000)
     assert np.bincount(y).tolist() == [2800, 1200]
     assert gap(X, y) == pytest.approx(gap(*gaussians), abs=0.12)
     np.testing.assert_allclose(np.cov(X[y == 0].T), [[1, 0.6], [0.6, 1]], atol=0.12)
@@ -36,7 +37,7 @@ def test_the_tilted_energy_moves_the_classes_apart(gaussians):
 
 def test_the_start_density_follows_curved_classes():
     X, y = make_moons(1000, noise=0.05, random_state=0)
-    new, labels = TabPFGen(n_steps=0, random_state=0).fit(X, y).sample(1000)
+    new, labels = TabPFGen(method="density", n_steps=0, random_state=0).fit(X, y).sample(1000)
     distances = cdist(new, X)
     assert np.quantile(distances.min(1), 0.9) < 0.08
     assert (y[distances.argmin(1)] == labels).mean() > 0.97
@@ -59,16 +60,21 @@ def test_calls_differ_but_their_sequence_is_seeded(blobs):
     np.testing.assert_array_equal(generator.fit(*blobs).sample(20)[0], first)
 
 
-def test_a_pickle_goes_on_where_the_generator_was(customers, device):
-    generator = TabPFGen(random_state=0, device=device).fit(*customers)
+@pytest.mark.parametrize("method", ["private", "density"])
+def test_a_pickle_goes_on_where_the_generator_was(customers, device, method):
+    generator = TabPFGen(method=method, random_state=0, device=device).fit(*customers)
     generator.sample(10)
     saved = pickle.dumps(generator)
     assert b"torch" not in saved
     pd.testing.assert_frame_equal(pickle.loads(saved).sample(10)[0], generator.sample(10)[0])
 
 
-def test_n_jobs_does_not_change_the_rows(blobs):
-    one, two = (TabPFGen(n_jobs=n, random_state=0).fit(*blobs).sample(8500)[0] for n in (1, 2))
+@pytest.mark.parametrize("method", ["private", "density"])
+def test_n_jobs_does_not_change_the_rows(blobs, method):
+    one, two = (
+        TabPFGen(method=method, n_jobs=n, random_state=0).fit(*blobs).sample(8500)[0]
+        for n in (1, 2)
+    )
     np.testing.assert_array_equal(one, two)
 
 
@@ -83,16 +89,17 @@ def test_n_jobs_does_not_change_the_rows(blobs):
     ],
 )
 def test_the_targets_reading_is_stated_and_can_be_set(blobs, y, declared, reading):
-    generator = TabPFGen(target_type=declared, random_state=0).fit(blobs[0], y)
+    generator = TabPFGen(target_type=declared, min_count=2, random_state=0).fit(blobs[0], y)
     new = generator.sample(300)[1]
     assert (generator.target_type_, new.dtype) == (reading, y.dtype)
     assert new.mean() == pytest.approx(y.mean(), rel=0.1)
 
 
-def test_sample_keeps_the_strength_of_a_continuous_targets_relation():
+@pytest.mark.parametrize("method", ["private", "density"])
+def test_sample_keeps_the_strength_of_a_continuous_targets_relation(method):
     X, y = load_diabetes(return_X_y=True)
     real = LinearRegression().fit(X, y)
-    new = TabPFGen(random_state=0).fit(X, y).sample(2000)
+    new = TabPFGen(method=method, random_state=0).fit(X, y).sample(2000)
     assert real.score(*new) == pytest.approx(real.score(X, y), abs=0.08)
 
 
@@ -103,8 +110,9 @@ def test_an_energy_that_is_asked_for_acts_on_a_continuous_targets_bins():
     assert real.score(*new) > real.score(X, y) + 0.04
 
 
-def test_without_a_target_correlations_hold(gaussians):
-    X, y = TabPFGen(random_state=0).fit(gaussians[0]).sample(3000)
+@pytest.mark.parametrize("method", ["private", "density"])
+def test_without_a_target_correlations_hold(gaussians, method):
+    X, y = TabPFGen(method=method, random_state=0).fit(gaussians[0]).sample(3000)
     assert y is None
     np.testing.assert_allclose(np.cov(X.T), np.cov(gaussians[0].T), atol=0.1)
 

@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from html import escape
 from importlib.resources import files
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
+from tabpfgen._writing import check_output, drafting
 from tabpfgen.evaluation.bins import Histogram
 from tabpfgen.evaluation.checks import Check, Status, percent
 from tabpfgen.evaluation.coefficients import Coefficient
 
+SUFFIXES = (".html", ".htm")
 CAVEAT = (
     "This is measured protection against the attacks listed, not differential privacy: another "
     "attack may find more."
@@ -90,17 +91,9 @@ class Report:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the whole page or nothing."""
-        final = Path(path).resolve()
-        if final.suffix.lower() not in (".html", ".htm") or final.is_dir():
-            raise ValueError(f"{path} must name a file that ends in .html.")
-        if not os.access(final.parent, os.W_OK):
-            raise ValueError(f"The folder {final.parent} does not exist or cannot be written to.")
-        with TemporaryDirectory(dir=final.parent, prefix=".tabpfgen-") as folder:
-            draft = Path(folder, final.name)
+        check_output(Path(path), SUFFIXES, force=True)
+        with drafting(Path(path)) as draft:
             draft.write_text(self.to_html(), encoding="utf-8", errors="replace")
-            if final.exists():
-                draft.chmod(final.stat().st_mode)
-            draft.replace(final)
 
     def _repr_html_(self) -> str:
         # A frame keeps the page's styles away from the notebook's.

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
@@ -52,6 +52,16 @@ class Tables:
     def has_classes(self) -> bool:
         """Whether there is a target, and it is read as classes."""
         return self.target is not None and self.columns[self.target].levels is not None
+
+    def mirrored(self) -> "Tables":
+        """Return the tables as seen from a reference that was made from the held-out rows."""
+        return replace(
+            self,
+            real=self.holdout,
+            holdout=self.real,
+            synthetic=self.reference,
+            reference=self.synthetic,
+        )
 
 
 def align(

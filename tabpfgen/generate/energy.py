@@ -47,13 +47,19 @@ def plan_views(
         for group in np.array_split(rng.permutation(n_classes), n_groups):
             slots = np.full(n_classes, len(group))
             slots[group] = np.arange(len(group))
-            rows = at_most(min(model.max_rows, CONTEXT_ROWS), slots[labels], rng)
-            seen = slots[labels[rows]]
-            columns = rng.permutation(informative_columns(x[rows], seen, model.max_columns))
-            log_shift = np.log(np.bincount(slots, shares) / np.bincount(seen))
             serving[group, turn] = len(views)
-            views.append(View(rows, columns, slots, log_shift))
+            views.append(make_view(x, labels, slots, shares, model, rng))
     return views, serving
+
+
+def make_view(
+    x: Floats, labels: Ints, slots: Ints, shares: Floats, model: Model, rng: np.random.Generator
+) -> View:
+    """Pick as many rows and columns as the model takes."""
+    rows = at_most(min(model.max_rows, CONTEXT_ROWS), slots[labels], rng)
+    seen = slots[labels[rows]]
+    columns = rng.permutation(informative_columns(x[rows], seen, model.max_columns))
+    return View(rows, columns, slots, np.log(np.bincount(slots, shares) / np.bincount(seen)))
 
 
 class Energy:

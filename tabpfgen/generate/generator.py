@@ -1,7 +1,7 @@
 """The generator: every choice about how synthetic rows are made."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -14,41 +14,52 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, check_scalar
 
 from tabpfgen._arrays import Ints, seeded
+from tabpfgen.generate.blocks import BLOCK_ROWS, run_blocks
+from tabpfgen.generate.energy import CONTEXT_ROWS
+from tabpfgen.generate.private.source import PrivateSource, refuse_exposed
+from tabpfgen.generate.redraw import redraw_invalid
 from tabpfgen.generate.source import Settings, Source
 from tabpfgen.model._tabpfn import load_model
-from tabpfgen.reduce.strata import apportion, at_most
+from tabpfgen.reduce.strata import allocate, apportion, at_most, random_rows
+from tabpfgen.table.conditions import Conditions
+from tabpfgen.table.constraints import Constraint
 from tabpfgen.table.containers import accept_tables, empty_like, note_columns, read_xy, restore_xy
-from tabpfgen.table.labelled import LabelledTable
-from tabpfgen.table.target import read_target
+from tabpfgen.table.labelled import LabelledTable, keep_valid_rows
+from tabpfgen.table.target import is_bell_shaped, read_target
 
 # Steps and step size for each method.
 _DEFAULTS = {"density": (2, 0.5), "paper": (200, 0.01)}
-# The fit reads at most this much of a table, cutting only its largest classes.
-_FIT_ROWS = (2000, 20_000)
+# The fit reads at most this much of a table.
+_FIT_ROWS, _PRIVATE_FIT_ROWS = (2000, 20_000), (2000, 50_000)
 _FIT_CELLS = 3_000_000
+_CLASS_ROWS = 50
 
 
 class TabPFGen(BaseEstimator):
-    """Generate rows with Langevin chains on the energy of a frozen TabPFN.
+    """Generate rows for a table, with a frozen TabPFN that reads it as its context.
 
-    Nothing is trained: the model reads the table as its context. The rows are not private, and a
-    fitted generator holds real rows.
+    By default the rows are private, by measurement and not in the sense of differential privacy.
+    The fitted generator itself holds real rows.
 
     Parameters
     ----------
     model : str or path, default="builtin"
         "builtin"; one of Prior Labs' versions "v2", "v2.5", "v2.6", "v3" and "v3.5", which
         `tabpfn` downloads; or the path of a checkpoint.
-    method : {"density", "paper"}, default="density"
-        "density" starts chains from a density q fitted to the table. "paper" is the published
-        algorithm (Ma et al., arXiv 2406.05216), whose rows stay close to real ones.
+    method : {"auto", "private", "density", "paper"}, default="auto"
+        "private" draws the columns from smooth conditionals q(x), and the target from p(y|x).
+        "density" runs Langevin chains from a density q fitted to the table, and is not private.
+        "paper" is the published algorithm (Ma et al., arXiv 2406.05216), whose rows stay close to
+        real ones. "auto" is "density" in the balancer and the augmenter and with the tilted
+        energy, and otherwise "private".
     energy : {"auto", "exact", "tilted"}, default="auto"
         "exact" samples `q(x) p(y|x)`. "tilted" samples `q(x|y) p(y|x)`, which helps classifiers
         but exaggerates how the classes differ. "auto" is exact for `sample`, and tilted in the
-        balancer and the augmenter. With a target that is not classes, "auto" draws from q alone
-        unless `n_steps` is given. Not used by `method="paper"`.
+        balancer and the augmenter. With a target that is not classes, "density" draws from q
+        alone unless an energy or `n_steps` is given. Not used by `method="paper"`.
     n_steps : int, optional
-        Langevin steps: by default 2, or 200 for "paper". With 0, TabPFN has no say.
+        Langevin steps: by default 2, or 200 for "paper". "private" takes none. In every method,
+        0 leaves TabPFN out.
     step_size : float, optional
         By default 0.5, or 0.01 for "paper".
     swap_weight : float, default=1.0
@@ -58,10 +69,14 @@ class TabPFGen(BaseEstimator):
         inferred.
     target_type : {"auto", "classes", "continuous"}, default="auto"
         "auto" reads whole numbers as classes when there are at most 50 different ones.
+    constraints : list of Between, Below and Together, optional
+        Rules for every new row. Real rows that break one are not learnt from.
+    min_count : int, default=5
+        With "private", no category, class or extreme value is given out that fewer rows hold.
     device : str or torch.device, default="auto"
         "auto" takes CUDA, then MPS, then the CPU.
     n_jobs : int, optional
-        Blocks of chains to run at once. It does not change the rows.
+        Blocks of rows to run at once. It does not change the rows.
     verbose : bool or "auto", default="auto"
         Whether to show progress. "auto" does on long work in a terminal or notebook.
     random_state : int or RandomState, optional
@@ -69,6 +84,12 @@ class TabPFGen(BaseEstimator):
 
     Attributes
     ----------
+    method_ : str
+        The method that was used.
+    smoothing_ : float or None
+        How far "private" smoothed its model: from 1, not at all, to 32.
+    leak_ : dict or None
+        The scores that three attacks on "private" rows are expected to reach; 0.5 is chance.
     column_types_ : dict
         The type of each column.
     target_type_ : {"classes", "continuous", None}
@@ -79,13 +100,15 @@ class TabPFGen(BaseEstimator):
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "model": [str, os.PathLike],
-        "method": [StrOptions(set(_DEFAULTS))],
+        "method": [StrOptions({"auto", "private", *_DEFAULTS})],
         "energy": [StrOptions({"auto", "exact", "tilted"})],
         "n_steps": [Interval(Integral, 0, None, closed="left"), None],
         "step_size": [Interval(Real, 0, None, closed="neither"), None],
         "swap_weight": [Interval(Real, 0, None, closed="left")],
         "column_types": [Mapping, None],
         "target_type": [StrOptions({"auto", "classes", "continuous"})],
+        "constraints": [list, tuple, None],
+        "min_count": [Interval(Integral, 1, None, closed="left")],
         "device": [str, torch.device],
         "n_jobs": [Integral, None],
         "verbose": ["verbose", StrOptions({"auto"})],
@@ -96,13 +119,15 @@ class TabPFGen(BaseEstimator):
         self,
         *,
         model: str | os.PathLike[str] = "builtin",
-        method: str = "density",
+        method: str = "auto",
         energy: str = "auto",
         n_steps: int | None = None,
         step_size: float | None = None,
         swap_weight: float = 1.0,
         column_types: Mapping[Any, str] | None = None,
         target_type: str = "auto",
+        constraints: Sequence[Constraint] | None = None,
+        min_count: int = 5,
         device: str | torch.device = "auto",
         n_jobs: int | None = None,
         verbose: bool | str = "auto",
@@ -116,6 +141,8 @@ class TabPFGen(BaseEstimator):
         self.swap_weight = swap_weight
         self.column_types = column_types
         self.target_type = target_type
+        self.constraints = constraints
+        self.min_count = min_count
         self.device = device
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -125,41 +152,112 @@ class TabPFGen(BaseEstimator):
         """Read a table, with classes, a continuous target or none as `y`."""
         self._validate_params()
         table, values = read_xy(X, y)
+        method = self._choose_method()
         if len(table) < 2:
             raise ValueError("X has 1 sample, and new rows cannot be learnt from one. Give more.")
         load_model(self.model, self.device)  # A bad model or device is refused before the work.
         note_columns(self, table)
         self._like, self._rng = (empty_like(X), empty_like(y)), seeded(self.random_state)
+        self._constraints = list(self.constraints or ())
         target = read_target(values, len(table), self.target_type)
-        rows = at_most(np.clip(_FIT_CELLS // table.shape[1], *_FIT_ROWS), target.codes, self._rng)
-        self._table = LabelledTable(table, target, rows, self.column_types)
-        self._source = Source(self._table.encoded, self._table.labels, self._settings(), self._rng)
-        self.target_type_, self.column_types_ = target.type, self._table.column_types
+        min_count = self.min_count if method == "private" else None
+        is_refused = min_count is not None and np.bincount(target.codes).min() < min_count
+        if is_refused and self.target_type == "auto" and is_bell_shaped(target):
+            target = read_target(values, len(table), "continuous")
+        table, target = keep_valid_rows(table, target, self._constraints)
+        if min_count is not None:
+            refuse_exposed(target, min_count)
+        rows = self._rows_to_fit(target.codes, table.shape[1], method)
+        self._table = LabelledTable(
+            table, target, rows, self.column_types, self._constraints, min_count
+        )
+        self._source: Source | PrivateSource
+        if min_count is None:
+            settings = self._settings(method)
+            self._source = Source(self._table.encoded, self._table.labels, settings, self._rng)
+            self.smoothing_, self.leak_ = None, None
+        else:
+            model = None if self.n_steps == 0 else (self.model, self.device)
+            self._source = PrivateSource(self._table, model, min_count, self._rng)
+            self.smoothing_, self.leak_ = self._source.smoothing.local, self._source.leak._asdict()
+        self.method_, self.target_type_ = method, target.type
+        self.column_types_ = self._table.column_types
         self.classes_ = None if target.classes is None else target.classes.to_numpy()
         return self
 
-    def sample(self, n_rows: int, y: Any = None) -> tuple[Any, Any]:
+    def sample(
+        self, n_rows: int, y: Any = None, where: Mapping[Any, Any] | None = None
+    ) -> tuple[Any, Any]:
         """Return `n_rows` new rows and their targets, in the containers that `fit` was given.
 
         The classes keep the table's shares, unless `y` names one class for all rows or one for
-        each. Every call gives different rows.
+        each. `where` maps columns to a value, a list of values, a `slice(low, high)` that includes
+        both ends, or None for a missing cell; the other columns, and the classes, follow from
+        those. Every call gives different rows.
         """
         check_is_fitted(self)
         check_scalar(n_rows, "n_rows", Integral, min_val=0)
-        labels = self._choose_labels(n_rows, y)
-        drawn = self._source.draw(labels, self._rng, self.n_jobs, self.verbose)
-        return restore_xy(*self._table.decode(*drawn, labels, self._rng), self._like)
+        labels, conditions = self._choose_labels(n_rows, y), self._read_conditions(where)
+        source, rng = self._source, self._rng
+        if isinstance(source, Source):
+            make = source.maker()
+        elif y is None and conditions is None:
+            make = source.make_whole
+        else:
+            make = source.conditional(
+                {} if conditions is None else conditions.allowed, y is not None, rng
+            )
+        if conditions is not None and y is not None and self._table.classes is not None:
+            names, codes = self._table.classes.tolist(), self._table.class_codes
+            conditions.refuse_clashes({f"y={names[c]!r}": codes == c for c in np.unique(labels)})
+        # The swap term makes each block a context: it must fit the model, and mix the classes.
+        size = CONTEXT_ROWS if self.method_ == "paper" else BLOCK_ROWS
+        rows = run_blocks(make, labels, self._table.encoded, size, rng, self.n_jobs, self.verbose)
+        if self._constraints or conditions is not None:
+            if isinstance(source, PrivateSource) and y is None and conditions is None:
+                make = source.conditional({}, True, rng)
+            rows = redraw_invalid(rows, make, self._table, self._constraints, conditions, rng)
+        cells = self._table.cells(rows.quantiles, rows.codes, rng, conditions)
+        return restore_xy(*self._table.split(cells, rows.labels), self._like)
 
-    def _settings(self) -> Settings:
-        n_steps, step_size = _DEFAULTS[self.method]
+    def _choose_method(self) -> str:
+        if (self.method, self.energy) == ("private", "tilted"):
+            raise ValueError(
+                "energy='tilted' exaggerates relations, and its rows are not private. Leave it "
+                "out, or choose method='density' if that is wanted."
+            )
+        if self.method != "auto":
+            return self.method
+        return "density" if self.energy == "tilted" else "private"
+
+    def _rows_to_fit(self, classes: Ints, n_columns: int, method: str) -> Ints:
+        if method != "private":
+            return at_most(np.clip(_FIT_CELLS // n_columns, *_FIT_ROWS), classes, self._rng)
+        # The columns' distributions are those of the rows read, so the classes keep their shares.
+        limit = np.clip(_FIT_CELLS // n_columns, *_PRIVATE_FIT_ROWS)
+        least = max(_CLASS_ROWS, self.min_count)
+        counts = allocate(limit, np.bincount(classes), "proportional", least)
+        return random_rows(classes, counts, self._rng)
+
+    def _read_conditions(self, where: Mapping[Any, Any] | None) -> Conditions | None:
+        if where is not None and not isinstance(where, Mapping):
+            raise ValueError(f"where must be a dict of columns and values; got {where!r}.")
+        if not where:
+            return None
+        if self.method_ != "private":
+            raise ValueError(f"where needs method='private', not {self.method_!r}.")
+        return self._table.conditions(where)
+
+    def _settings(self, method: str) -> Settings:
+        n_steps, step_size = _DEFAULTS[method]
         # On a quantity's bins, the exact energy weakens relations and the tilted one inflates them.
-        if (self.method, self.energy) == ("density", "auto") and self._table.classes is None:
+        if (method, self.energy) == ("density", "auto") and self._table.classes is None:
             n_steps = 0
         energy = "exact" if self.energy == "auto" else self.energy
         return Settings(
             model=self.model,
             device=self.device,
-            energy="paper" if self.method == "paper" else energy,
+            energy="paper" if method == "paper" else energy,
             n_steps=n_steps if self.n_steps is None else self.n_steps,
             step_size=self.step_size or step_size,
             swap_weight=self.swap_weight,
@@ -167,7 +265,7 @@ class TabPFGen(BaseEstimator):
 
     def _choose_labels(self, n_rows: int, y: Any) -> Ints:
         if y is None:
-            counts = apportion(n_rows, self._source.labels.shares)
+            counts = apportion(n_rows, self._source.shares)
             return self._rng.permutation(np.repeat(np.arange(len(counts)), counts))
         if self._table.classes is None:
             raise ValueError("y can only be chosen when the generator was fitted on classes.")

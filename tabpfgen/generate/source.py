@@ -2,26 +2,23 @@
 
 import os
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
-from joblib import Parallel, delayed
 from scipy.special import ndtr
 from torch import Tensor
 
-from tabpfgen._arrays import Floats, Ints
-from tabpfgen._progress import progress_bar
+from tabpfgen._arrays import Ints
+from tabpfgen.generate.blocks import Maker, Rows
 from tabpfgen.generate.chains import RowEnergy, run_from_density, run_from_rows
 from tabpfgen.generate.density import StartDensity, to_scores
-from tabpfgen.generate.energy import CONTEXT_ROWS, Energy, plan_views
+from tabpfgen.generate.energy import Energy, plan_views
 from tabpfgen.generate.features import Features
 from tabpfgen.model._tabpfn import load_model
 from tabpfgen.table.codec import Encoded
 from tabpfgen.table.target import Labels
-
-# Each block of chains has its own seed, so the rows do not depend on how blocks are scheduled.
-_BLOCK_ROWS = 8192
 
 
 @dataclass(frozen=True)
@@ -43,6 +40,7 @@ class Source:
         self, table: Encoded, labels: Labels, settings: Settings, rng: np.random.Generator
     ) -> None:
         self.table, self.labels, self.settings = table, labels, settings
+        self.shares = labels.shares
         self.features = Features(table, labels.of_rows, hidden=labels.pivot)
         self.density = None
         if settings.energy != "paper":
@@ -53,33 +51,15 @@ class Source:
         )
         self._energy: Energy | None = None
 
-    def draw(
-        self, labels: Ints, rng: np.random.Generator, n_jobs: int | None, verbose: bool | str
-    ) -> tuple[Floats, Ints]:
-        """Run one chain for each label."""
+    def maker(self) -> Maker:
+        """Return the function that runs one chain for each label of a block."""
         if self._energy is None:
             model = load_model(self.settings.model, self.settings.device)
             real = self.features.real, self.labels.of_rows
             self._energy = Energy(model, *real, self.views, normalized=self.density is not None)
-        # The swap term makes each block a context: it must fit the model, and mix the classes.
-        size = CONTEXT_ROWS if self.density is None else _BLOCK_ROWS
-        order = rng.permutation(len(labels))
-        blocks = [order[start : start + size] for start in range(0, len(labels), size)]
-        results = Parallel(n_jobs, prefer="threads", return_as="generator")(
-            delayed(self._run_block)(self._energy, labels[block], block_rng)
-            for block, block_rng in zip(blocks, rng.spawn(len(blocks)), strict=True)
-        )
-        quantiles = np.empty((len(labels), self.table.low.shape[1]))
-        codes = np.empty((len(labels), self.table.codes.shape[1]), dtype=np.int64)
-        with progress_bar(verbose, total=len(labels), unit="row") as progress:
-            for result, block in zip(results, blocks, strict=True):
-                quantiles[block], codes[block] = result
-                progress.update(len(block))
-        return self.labels.confine(quantiles, labels, rng), codes
+        return partial(self._run_block, self._energy)
 
-    def _run_block(
-        self, energy: Energy, labels: Ints, rng: np.random.Generator
-    ) -> tuple[Floats, Ints]:
+    def _run_block(self, energy: Energy, labels: Ints, rng: np.random.Generator) -> Rows:
         device, settings = energy.model.device, self.settings
         steps: dict[str, Any] = {"n_steps": settings.n_steps, "step_size": settings.step_size}
         with energy.model.own_modes():
@@ -95,7 +75,8 @@ class Source:
                 scores, codes = run_from_density(
                     self.density, row_energy, labels, mixing=mixing, device=device, rng=rng, **steps
                 )
-        return ndtr(scores.cpu().numpy().astype(float)), codes
+        quantiles = ndtr(scores.cpu().numpy().astype(float))
+        return Rows(self.labels.confine(quantiles, labels, rng), codes, labels)
 
     def _row_energy(self, energy: Energy, labels: Ints, rng: np.random.Generator) -> RowEnergy:
         """Give each chain a view, and return the chains' energy as a function of their scores."""

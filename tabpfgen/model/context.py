@@ -26,20 +26,35 @@ class Context:
         self, x: Tensor, y: Tensor, energy: Callable[[Tensor, Tensor], Tensor], gradient: bool
     ) -> tuple[Tensor, Tensor]:
         """Return `energy(logits, y)` for each row, and its gradient (zeros unless asked for)."""
-        values, gradients, start = x.new_empty(len(x)), torch.zeros_like(x), 0
-        while start < len(x):
+        values, gradients = x.new_empty(len(x)), torch.zeros_like(x)
+
+        def run(batch: slice) -> None:
+            with torch.set_grad_enabled(gradient):
+                rows = x[batch].detach().requires_grad_(gradient)
+                value = energy(self.logits(rows), y[batch])
+                if gradient:
+                    # Queries never see each other, so the sum's gradient is each row's own.
+                    gradients[batch] = torch.autograd.grad(value.sum(), rows)[0]
+            values[batch] = value.detach()
+
+        self._in_batches(len(x), run)
+        return values, gradients
+
+    @torch.no_grad()
+    def predict(self, x: Tensor) -> Tensor:
+        """Return the rows' logits."""
+        parts: list[Tensor] = []
+        self._in_batches(len(x), lambda batch: parts.append(self.logits(x[batch])))
+        return torch.cat(parts)
+
+    def _in_batches(self, n_rows: int, run: Callable[[slice], None]) -> None:
+        start = 0
+        while start < n_rows:
             batch = slice(start, start + self.batch_rows)
             try:
-                with torch.set_grad_enabled(gradient):
-                    rows = x[batch].detach().requires_grad_(gradient)
-                    value = energy(self.logits(rows), y[batch])
-                    if gradient:
-                        # Queries never see each other, so the sum's gradient is each row's own.
-                        gradients[batch] = torch.autograd.grad(value.sum(), rows)[0]
+                run(batch)
+                start = batch.stop
             except RuntimeError as error:
                 if not is_oom_error(error) or self.batch_rows == 1:
                     raise
                 self.batch_rows //= 2
-                continue
-            values[batch], start = value.detach(), batch.stop
-        return values, gradients

@@ -38,8 +38,11 @@ class _AddingSampler(TableSampler):
 
     def _fit_generator(self, X: pd.DataFrame, y: pd.Series | None, target_type: str) -> TabPFGen:
         """Fit `generator_`, with the energy that serves classifiers if there are classes."""
+        if self.generator_.method == "auto":
+            self.generator_.set_params(method="density")
         if (
             self.generator_.energy == "auto"
+            and self.generator_.method != "private"
             and read_target(y, len(X), target_type).type == "classes"
         ):
             self.generator_.set_params(energy="tilted")

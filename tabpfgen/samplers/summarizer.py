@@ -70,7 +70,12 @@ class TabPFGenSummarizer(TableSampler):
         self.random_state = random_state
 
     def _plan(self, table: pd.DataFrame, target: pd.Series | None) -> None:
-        read = read_target(target, len(table), clone_generator(self.generator, None).target_type)
+        choices = clone_generator(self.generator, None)
+        if choices.constraints:
+            raise ValueError(
+                "A summary cannot keep to constraints. Leave them out of the generator."
+            )
+        read = read_target(target, len(table), choices.target_type)
         self.target_type_ = read.type
         self.sampling_strategy_ = count_rows(read, self.n_rows, DEFAULT_BINS, "proportional")
 

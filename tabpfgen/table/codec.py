@@ -1,14 +1,13 @@
 """A table as ranks and codes, and new ranks and codes as a table of the same make."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from tabpfgen._arrays import Bools, Floats, Ints
-from tabpfgen.table.kinds import infer_kinds, sort_keys
+from tabpfgen.table.kinds import sort_keys
 from tabpfgen.table.relations import find_leaders, find_one_hot_groups
 from tabpfgen.table.scale import Scale
 
@@ -45,20 +44,22 @@ class Codec:
     what keeps dtypes, categories and the rules between columns.
     """
 
-    def __init__(self, table: pd.DataFrame, column_types: Mapping[Any, str] | None) -> None:
-        self.table = table
-        self.kinds = infer_kinds(table, column_types)
+    def __init__(
+        self, table: pd.DataFrame, kinds: list[str], together: Sequence[list[int]] = ()
+    ) -> None:
+        self.table, self.kinds = table, list(kinds)
         columns = [cells for _, cells in table.items()]
         ranks = np.column_stack([_rank(*pair) for pair in zip(columns, self.kinds, strict=True)])
+        self.ranks = ranks
         missing = ranks < 0
         self.ids = [
             j for j, kind in enumerate(self.kinds) if kind == "id" and ranks[:, j].max() > 0
         ]
         free = [j for j in np.flatnonzero(np.ptp(ranks, axis=0)).tolist() if j not in self.ids]
-        self.leaders = self._tie_columns(ranks, free)
+        self.leaders = self._tie_columns(ranks, free, together)
         free = [j for j in free if j not in self.leaders]
         numeric = [j for j in free if self.kinds[j] == "numeric" and ranks[:, j].max() > 0]
-        self.scales = {j: Scale(columns[j], ranks[:, j]) for j in numeric}
+        self.scales = {j: self._scale(j) for j in numeric}
         self.categories = [j for j in free if j not in self.scales]
 
         codes = [np.unique(ranks[:, j], return_inverse=True)[1] for j in self.categories]
@@ -71,12 +72,27 @@ class Codec:
                 if self.gates[j] == len(codes):
                     codes.append(missing[:, j].astype(int))
         self.codes = np.array(codes, dtype=np.int64).reshape(-1, len(table)).T
+        # A real row for each code of each discrete variable.
+        self.examples = [np.unique(column, return_index=True)[1] for column in self.codes.T]
 
-    def _tie_columns(self, ranks: Ints, free: list[int]) -> dict[int, int]:
-        """Find the columns that follow another. A one-hot group's ranks merge into its first."""
-        two_valued = [j for j in free if ranks[:, j].min() == 0 and ranks[:, j].max() == 1]
+    def _scale(self, column: int) -> Scale:
+        return Scale(self.table.iloc[:, column], self.ranks[:, column])
+
+    def _tie_columns(
+        self, ranks: Ints, free: list[int], together: Sequence[list[int]]
+    ) -> dict[int, int]:
+        """Find the columns that follow another. A group's ranks merge into its first column's."""
+        leaders: dict[int, int] = {}
+        for columns in together:
+            if group := sorted({leaders.get(j, j) for j in columns if j in free}):
+                ranks[:, group[0]] = np.unique(ranks[:, group], axis=0, return_inverse=True)[1]
+                leaders = {j: group[0] if lead in group else lead for j, lead in leaders.items()}
+                leaders.update(dict.fromkeys(group[1:], group[0]))
+                for j in group:
+                    self.kinds[j] = "categorical"
+        loose = [j for j in free if not any(j in columns for columns in together)]
+        two_valued = [j for j in loose if ranks[:, j].min() == 0 and ranks[:, j].max() == 1]
         flags = [j for j in two_valued if sort_keys(self.table.iloc[:50, j]) is not None]
-        leaders = {}
         for group in find_one_hot_groups(ranks, flags):
             ranks[:, group[0]] = ranks[:, group] @ np.arange(1, len(group) + 1)
             leaders.update(dict.fromkeys(group[1:], group[0]))
@@ -100,7 +116,9 @@ class Codec:
 
     def decode(self, quantiles: Floats, codes: Ints, rng: np.random.Generator) -> pd.DataFrame:
         """Return the rows that have these quantiles and codes."""
-        rows = {j: self._examples(i)[codes[:, i]] for i, j in enumerate(self.categories)}
+        rows: dict[int, Ints] = {
+            j: self.examples[i][codes[:, i]] for i, j in enumerate(self.categories)
+        }
         for j in self.ids:
             # Drawn without regard to the class: a fresh placeholder would mark the synthetic
             # rows, and with them the class that they were added to.
@@ -108,7 +126,7 @@ class Codec:
         for i, (j, scale) in enumerate(self.scales.items()):
             rows[j] = scale.nearest_rows(quantiles[:, i])
         for j, gate in self.gates.items():
-            rows[j] = np.where(codes[:, gate], self._examples(gate)[1], rows[j])
+            rows[j] = np.where(codes[:, gate], self.examples[gate][1], rows[j])
 
         columns, leading = [], set(self.leaders.values())
         constant, variables = np.zeros(len(codes), dtype=int), self.variables()
@@ -119,10 +137,6 @@ class Codec:
                 new = between.where(new.notna(), new) if j in self.gates else between
             columns.append(new)
         return pd.concat(columns, axis=1, ignore_index=True).set_axis(self.table.columns, axis=1)
-
-    def _examples(self, variable: int) -> Ints:
-        """Return a real row for each code of a discrete variable."""
-        return np.unique(self.codes[:, variable], return_index=True)[1]
 
 
 def _rank(cells: pd.Series, kind: str) -> Ints:

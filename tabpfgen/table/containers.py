@@ -113,11 +113,17 @@ def _restore_table(table: pd.DataFrame, like: Any) -> Any:
         sparse_dtypes = {n: t for n, t in like.dtypes.items() if isinstance(t, pd.SparseDtype)}
         return table.astype(sparse_dtypes) if sparse_dtypes else table
     if _is_polars(like):
-        return sys.modules["polars"].from_pandas(table).cast(like.schema)
+        # A private table's dtype differs where the real one lists values that are withheld.
+        same = (_read_table(like).dtypes == table.dtypes).to_numpy()
+        schema = {name: like.schema[name] for name in table.columns[same]}
+        return sys.modules["polars"].from_pandas(table).cast(schema)
     if sparse.issparse(like):
         return type(like)(table.to_numpy(dtype=like.dtype))
     if isinstance(like, list):
         return table.astype(object).to_numpy().tolist()
+    if like.dtype.kind in "US":
+        text = table.to_numpy().astype(like.dtype.kind)
+        return text.astype(np.result_type(text, like))
     return np.array(table.to_numpy(dtype=like.dtype))
 
 
@@ -152,7 +158,11 @@ def _is_polars(container: Any) -> bool:
 
 def _read_table(X: Any) -> pd.DataFrame:
     if _is_polars(X) and len(X.shape) == 2:
-        return X.to_pandas(use_pyarrow_extension_array=True)
+        table = X.to_pandas(use_pyarrow_extension_array=True)
+        for name, dtype in X.schema.items():
+            if isinstance(dtype, sys.modules["polars"].Enum):
+                table[name] = pd.Categorical(X[name].to_list(), dtype.categories.to_list())
+        return table
     if isinstance(X, pd.DataFrame):
         dense = {n: t.subtype for n, t in X.dtypes.items() if isinstance(t, pd.SparseDtype)}
         table = pd.DataFrame(X).reset_index(drop=True)

@@ -1,7 +1,6 @@
 """Delimited text files, read and written as text so that real cells never change."""
 
 import gzip
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,9 +8,10 @@ from tempfile import TemporaryDirectory
 import duckdb
 import pandas as pd
 
+from tabpfgen._writing import check_suffix
 from tabpfgen.table.kinds import not_a_column
 
-_SUFFIXES = (".csv", ".tsv", ".txt")
+SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz")
 _TITLE_ROWS = 30
 _UNSPLIT = (
     "{} cannot be cut into columns at commas, semicolons, tabs or bars. Check that its quotes are "
@@ -31,7 +31,7 @@ class TextTable:
 
 def read_table(path: Path, target: str | None, encoding: str) -> TextTable:
     """Read a file, and find the column that `target` means."""
-    _check_suffix(path)
+    check_suffix(path, SUFFIXES)
     try:
         with (gzip.open if _is_gzip(path) else open)(
             path, "rt", encoding=encoding, newline=None
@@ -84,29 +84,12 @@ def find_column(cells: pd.DataFrame, name: str, option: str) -> str:
     raise ValueError(f"{option} names {name!r}, {not_a_column(name, cells)}")
 
 
-def check_output(path: Path, force: bool) -> None:
-    """Refuse, before the work starts, a path that cannot or must not be written."""
-    _check_suffix(path)
-    if path.is_dir():
-        raise ValueError(f"{path} is a folder. Give the name of a file.")
-    if path.exists() and not force:
-        raise ValueError(f"{path} already exists. Choose another name, or pass --force.")
-    if not os.access(path.resolve().parent, os.W_OK):
-        raise ValueError(f"The folder {path.parent} does not exist or cannot be written to.")
-
-
 def write_table(path: Path, cells: pd.DataFrame, like: TextTable) -> None:
-    """Write the whole file or nothing."""
+    """Write a file in the manner of another."""
     delimiter = like.delimiter
     if _suffix(path) == ".tsv" or (_suffix(path) == ".csv" and delimiter == "\t"):
         delimiter = "\t" if _suffix(path) == ".tsv" else ","
-    final = path.resolve()
-    with TemporaryDirectory(dir=final.parent, prefix=".tabpfgen-") as folder:
-        draft = Path(folder, path.name)
-        cells.to_csv(draft, sep=delimiter, index=False, encoding=like.encoding)
-        if final.exists():
-            draft.chmod(final.stat().st_mode)
-        draft.replace(final)
+    cells.to_csv(path, sep=delimiter, index=False, encoding=like.encoding)
 
 
 def _split(text: str, path: Path) -> tuple[pd.DataFrame, str]:
@@ -144,8 +127,3 @@ def _is_gzip(path: Path) -> bool:
 
 def _suffix(path: Path) -> str:
     return (path.with_suffix("") if _is_gzip(path) else path).suffix.lower()
-
-
-def _check_suffix(path: Path) -> None:
-    if _suffix(path) not in _SUFFIXES:
-        raise ValueError(f"{path} must end in {', '.join(_SUFFIXES)}, with .gz after it or not.")

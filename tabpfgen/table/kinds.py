@@ -14,9 +14,9 @@ _ORDERED = {
     *("integer", "floating", "mixed-integer-float", "decimal", "period"),
     *("datetime64", "datetime", "date", "time", "timedelta64", "timedelta"),
 }
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key)$)|[a-z](ID|Id)$")
+ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key)$)|[a-z](ID|Id)$")
 # Text with no more distinct values than this is a category, whatever it looks like.
-_FEW_VALUES = 20
+FEW_VALUES = 20
 # A column of many numbers may hold this many other words, such as "?" or "<5".
 _STRAY_WORDS = 3
 
@@ -71,7 +71,7 @@ def sort_keys(values: pd.Series) -> pd.Series | None:
 
 def is_mostly_read(n_read: int, n_unread: int) -> bool:
     """Whether a text column holds quantities, given its distinct values that are and are not."""
-    return n_read > 0 and n_unread <= (_STRAY_WORDS if n_read > _FEW_VALUES else 0)
+    return n_read > 0 and n_unread <= (_STRAY_WORDS if n_read > FEW_VALUES else 0)
 
 
 def _infer(name: Hashable, values: pd.Series) -> str:
@@ -79,10 +79,10 @@ def _infer(name: Hashable, values: pd.Series) -> str:
     if n_distinct <= 2 < len(values) or isinstance(values.dtype, pd.CategoricalDtype):
         return "categorical"
     unique = n_distinct == len(values) > 2
-    if unique and _ID_NAME.search(str(name)):
+    if unique and ID_NAME.search(str(name)):
         return "id"
     is_text = infer_dtype(values) not in _ORDERED
-    if is_text and n_distinct <= _FEW_VALUES and not (unique and n_distinct >= 10):
+    if is_text and n_distinct <= FEW_VALUES and not (unique and n_distinct >= 10):
         return "categorical"
     keys = sort_keys(values)
     if keys is None:

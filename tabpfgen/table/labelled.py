@@ -1,6 +1,7 @@
 """A table together with its target: encoded, with a label for each row, and decoded again."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,16 +9,49 @@ import pandas as pd
 
 from tabpfgen._arrays import Floats, Ints
 from tabpfgen.table.codec import Codec
+from tabpfgen.table.conditions import Conditions
+from tabpfgen.table.constraints import Below, Constraint, Together, find_valid_rows
+from tabpfgen.table.gaps import add_gaps, apply_gaps
+from tabpfgen.table.hiding import Placeholders, private_kinds
+from tabpfgen.table.kinds import infer_kinds, not_a_column
+from tabpfgen.table.private_codec import PrivateCodec
 from tabpfgen.table.target import Labels, Target, bin_variable, choose_pivot
 
-# The name of a continuous target while it is a column of the table.
+# The name of a continuous target while it is a column of the table, if it has none of its own.
 _TARGET = "(target)"
 
 
-class LabelledTable:
-    """The chosen `rows` of a table, which must include every class.
+def with_target(table: pd.DataFrame, target: Target) -> pd.DataFrame:
+    """Return the table with a continuous target as its last column."""
+    if target.type != "continuous":
+        return table
+    name = target.values.name
+    name = _TARGET if name is None or name in table.columns else name
+    return pd.concat([table, target.values.rename(name)], axis=1)
 
-    Classes are kept beside the table. A continuous target joins it as its last column.
+
+def keep_valid_rows(
+    table: pd.DataFrame, target: Target, constraints: Sequence[Constraint]
+) -> tuple[pd.DataFrame, Target]:
+    """Return the rows that meet the constraints. Refuse if that leaves a class without any."""
+    valid = find_valid_rows(with_target(table, target), constraints) if constraints else None
+    if valid is None or valid.all():
+        return table, target
+    if target.classes is not None and not (counts := np.bincount(target.codes, valid)).all():
+        label = target.classes.tolist()[counts.argmin()]
+        raise ValueError(f"No row of class {label!r} meets the constraints. Loosen them.")
+    if valid.sum() < 2:
+        raise ValueError("Only one row meets the constraints. Loosen them.")
+    values = target.values[valid].reset_index(drop=True) if target.type else target.values
+    kept = replace(target, values=values, codes=target.codes[valid])
+    return table[valid].reset_index(drop=True), kept
+
+
+class LabelledTable:
+    """The chosen `rows` of a table, which must include every class and meet the constraints.
+
+    Classes are kept beside the table. A continuous target joins it, after its columns. With a
+    `min_count`, nothing is given out that fewer rows hold.
     """
 
     def __init__(
@@ -26,14 +60,39 @@ class LabelledTable:
         target: Target,
         rows: Ints,
         column_types: Mapping[Any, str] | None,
+        constraints: Sequence[Constraint] = (),
+        min_count: int | None = None,
     ) -> None:
         self.columns, self.target_type, self.classes = table.columns, target.type, target.classes
-        table, declared = table.take(rows).reset_index(drop=True), dict(column_types or {})
+        self.class_codes = target.codes[rows]
+        whole, declared = with_target(table, target), dict(column_types or {})
+        table = whole.take(rows).reset_index(drop=True)
         if target.type == "continuous":
-            values = target.values.take(rows).reset_index(drop=True)
-            table = pd.concat([table, values.rename(_TARGET)], axis=1)
-            declared[_TARGET] = "numeric"
-        self.codec = Codec(table, declared)
+            declared[table.columns[-1]] = "numeric"
+        kinds = infer_kinds(table, declared)
+        if min_count is not None:
+            kinds = private_kinds(table, kinds, declared, min_count)
+        for name in (name for rule in constraints for name in rule.columns):
+            if kinds[table.columns.get_loc(name)] == "id":
+                raise ValueError(
+                    f"Column {name!r} is read as an id, so it cannot have a constraint. Set its "
+                    "type with column_types."
+                )
+        table, self.gaps = add_gaps(table, [c for c in constraints if isinstance(c, Below)])
+        kinds += ["numeric"] * len(self.gaps)
+        together = [
+            [table.columns.get_loc(name) for name in rule.columns]
+            for rule in constraints
+            if isinstance(rule, Together)
+        ]
+        self.codec: Codec
+        if min_count is None:
+            self.codec = Codec(table, kinds, together)
+        else:
+            ids = {
+                j: Placeholders(whole.iloc[:, j]) for j, kind in enumerate(kinds) if kind == "id"
+            }
+            self.codec = PrivateCodec(table, kinds, together, min_count, ids)
         self.column_types = dict(zip(self.columns, self.codec.kinds, strict=False))
         self.encoded = self.codec.encode()
         if target.type == "classes":
@@ -41,16 +100,42 @@ class LabelledTable:
         elif target.type is None:
             self.labels = bin_variable(self.encoded, choose_pivot(self.encoded))
         else:
-            pivot = int(self.codec.variables()[-1])
+            pivot = int(self.codec.variables()[len(self.columns)])
             is_numeric = 0 <= pivot < len(self.codec.scales)
             self.labels = bin_variable(self.encoded, pivot if is_numeric else None)
+
+    def conditions(self, where: Mapping[Any, Any]) -> Conditions:
+        """Read conditions on the table's columns, or refuse those that no row can meet."""
+        known = self.codec.table.iloc[:0, : self.codec.table.shape[1] - len(self.gaps)]
+        for name in where:
+            if name not in known.columns:
+                hint = " Choose a class with y=." * (self.classes is not None)
+                raise ValueError(f"where names {name!r}, {not_a_column(name, known)}{hint}")
+        return Conditions(self.codec, where)
+
+    def cells(
+        self,
+        quantiles: Floats,
+        codes: Ints,
+        rng: np.random.Generator,
+        where: Conditions | None = None,
+    ) -> pd.DataFrame:
+        """Return the rows that have these quantiles and codes, with a continuous target."""
+        table = self.codec.decode(quantiles, codes, rng)
+        if where is not None:
+            table = where.set_exact(table, quantiles)
+        table = apply_gaps(table, self.gaps, self.codec, () if where is None else where.columns)
+        return table.iloc[:, : table.shape[1] - len(self.gaps)]
+
+    def split(self, cells: pd.DataFrame, labels: Ints) -> tuple[pd.DataFrame, pd.Series | None]:
+        """Return X and y."""
+        X = cells.iloc[:, : len(self.columns)].set_axis(self.columns, axis=1)
+        if self.classes is not None:
+            return X, self.classes.take(labels).reset_index(drop=True)
+        return X, cells.iloc[:, -1] if self.target_type else None
 
     def decode(
         self, quantiles: Floats, codes: Ints, labels: Ints, rng: np.random.Generator
     ) -> tuple[pd.DataFrame, pd.Series | None]:
         """Return the rows that have these quantiles and codes, and their targets."""
-        table = self.codec.decode(quantiles, codes, rng)
-        X = table.iloc[:, : len(self.columns)].set_axis(self.columns, axis=1)
-        if self.classes is not None:
-            return X, self.classes.take(labels).reset_index(drop=True)
-        return X, table.iloc[:, -1] if self.target_type else None
+        return self.split(self.cells(quantiles, codes, rng), labels)

@@ -1,5 +1,6 @@
 """A numeric column's values in order, and valid new values between them."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from tabpfgen._arrays import Floats, Ints
+from tabpfgen.table.numbers import to_floats
 
 # The share of values seen only once estimates the chance that the next one is new (Good-Turing).
 # Below this share a column is taken to be a closed set, such as ratings or dose levels.
@@ -25,6 +27,11 @@ class Scale:
         self.counts = np.bincount(ranks[self.order])
         self.is_open = (self.counts == 1).sum() > _OPEN_SHARE * len(self.order)
 
+    @cached_property
+    def floats(self) -> Floats:
+        """The values in order, with minus infinity for stray words."""
+        return np.nan_to_num(to_floats(self.cells.take(self.order)), nan=-np.inf)
+
     def intervals(self) -> tuple[Floats, Floats]:
         """Return the quantiles between which each cell lies; a missing cell may lie anywhere."""
         edges = np.r_[0, self.counts.cumsum()] / len(self.order)
@@ -32,22 +39,47 @@ class Scale:
 
     def nearest_rows(self, quantiles: Floats) -> Ints:
         """Return rows that hold the real values at these quantiles."""
-        return self.order[np.rint(self._places(quantiles)).astype(int)]
+        return self.order[np.rint(self.places(quantiles)).astype(int)]
 
     def values(self, quantiles: Floats) -> pd.Series:
         """Return cells at these quantiles, within the column's range, precision and dtype."""
+        return self.at(self.places(quantiles))
+
+    def at(self, places: Floats) -> pd.Series:
+        """Return cells at fractional places among the sorted ones."""
         ordered = self.cells.take(self.order)
-        places = self._places(quantiles)
-        new = _between(ordered, places) if self.is_open else None
+        new = between(ordered, places) if self.is_open else None
         if new is None:
-            new = self.cells.take(self.nearest_rows(quantiles))
+            new = ordered.take(np.rint(places).astype(int))
         return new.astype(self.cells.dtype).reset_index(drop=True)
 
-    def _places(self, quantiles: Floats) -> Floats:
+    def places(self, quantiles: Floats) -> Floats:
+        """Return the places of quantiles among the sorted cells."""
         return np.clip(quantiles.astype(float) * len(self.order) - 0.5, 0, len(self.order) - 1)
 
+    def places_of(self, floats: Floats) -> Floats:
+        """Return the places of numbers among the sorted cells."""
+        known = np.flatnonzero(self.floats > -np.inf)
+        return np.interp(floats, self.floats[known], known)
 
-def _between(ordered: pd.Series, places: Floats) -> pd.Series | None:
+    def quantiles_of(self, floats: Floats) -> Floats:
+        """Return the middle of the quantiles that give each number."""
+        wanted, ends = self.places_of(floats), []
+        values = np.interp(wanted, np.arange(len(self.floats)), self.floats)
+        for is_below in (np.less, np.less_equal):
+            quantiles = np.full(len(floats), 0.5)
+            for halving in range(2, 42):
+                found = np.interp(self.places(quantiles), np.arange(len(self.floats)), self.floats)
+                quantiles += np.where(is_below(found, values), 1, -1) * 2.0**-halving
+            ends.append(quantiles)
+        return np.mean(ends, axis=0)
+
+    def span(self) -> tuple[float, float]:
+        """Return the least and the greatest number that new cells can hold."""
+        return self.floats[self.floats > -np.inf][0], self.floats[-1]
+
+
+def between(ordered: pd.Series, places: Floats) -> pd.Series | None:
     """Interpolate sorted cells at fractional places; None for types that cannot be."""
     if ordered.dtype == object and infer_dtype(ordered) in ("floating", "mixed-integer-float"):
         ordered = ordered.astype(float)

@@ -75,28 +75,33 @@ class Spelling:
                 raise ValueError(
                     f"Column {name!r} holds infinity. Give a number or leave it empty."
                 )
+        self.decimal, self.dates = decimal or _convention(numbers), dates or _convention(days)
         # In a file that is not cut at semicolons, "1.234" has a decimal point.
         self.readings = {
-            **_settle(numbers, decimal, "--decimal", habit="" if delimiter == ";" else "."),
-            **_settle(days, dates, "--dates", habit=""),
+            **_settle(numbers, self.decimal, "--decimal", habit="" if delimiter == ";" else "."),
+            **_settle(days, self.dates, "--dates", habit=""),
         }
         self.table = cells.mask(cells == "")
         for name, reading in self.readings.items():
             self.table[name] = reading.values.reindex(cells[name]).array
 
-    def spell(self, new: pd.DataFrame, seed: int | None) -> pd.DataFrame:
-        """Return new rows as text. A value that the file has is spelled as it is there."""
+    def spell(self, new: pd.DataFrame, seed: int | None, min_count: int = 1) -> pd.DataFrame:
+        """Return new rows as text, spelled as in the file where `min_count` of its cells agree."""
         spelled, rng = {}, np.random.default_rng(seed)
         for name, values in self.table.loc[:, self.table.columns.isin(new.columns)].items():
-            firsts = values[values.isin(new[name])].drop_duplicates()
-            known = dict(zip(firsts, self.cells[name][firsts.index], strict=True))
+            cells = self.cells[name]
+            common = cells.map(cells.value_counts()).to_numpy() >= min_count
+            firsts = values[common].dropna().drop_duplicates()
+            known = dict(zip(firsts, cells[firsts.index], strict=True))
             missing = new[name].isna().to_numpy()
             words = spelled[name] = np.empty(len(new), dtype=object)
             words[~missing] = [
-                known.get(value) or self.readings[name].spell(value)
+                known.get(value)
+                or (value if isinstance(value, str) else self.readings[name].spell(value))
                 for value in new[name][~missing]
             ]
-            words[missing] = rng.choice(self.cells[name][values.isna()], missing.sum())
+            blanks = cells[values.isna() & common]
+            words[missing] = rng.choice(blanks, missing.sum()) if len(blanks) else ""
         return pd.DataFrame(spelled)
 
     def stray_words(self) -> list[str]:
@@ -115,12 +120,16 @@ def _tidy(cells: pd.Series) -> pd.Series:
     return cells.str.normalize("NFC") if cells.str.contains("[^ -~]").any() else cells
 
 
-def _settle(
-    columns: dict[Any, dict[str, Reading]], chosen: str | None, option: str, habit: str
-) -> dict[Any, Reading]:
-    """Pick each column's reading. Columns with only one show the file's convention."""
+def _convention(columns: dict[Any, dict[str, Reading]]) -> str | None:
+    """Return the way of reading shown by the columns that can be read in only one."""
     shown = {next(iter(readings)) for readings in columns.values() if len(readings) == 1} - {""}
-    convention = chosen or (shown.pop() if len(shown) == 1 else None)
+    return shown.pop() if len(shown) == 1 else None
+
+
+def _settle(
+    columns: dict[Any, dict[str, Reading]], convention: str | None, option: str, habit: str
+) -> dict[Any, Reading]:
+    """Pick each column's reading."""
     settled = {}
     for name, readings in columns.items():
         if len(readings) == 1:

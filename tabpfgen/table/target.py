@@ -12,6 +12,7 @@ from tabpfgen.table.numbers import to_floats
 
 _MAX_CLASSES = 1000
 _MAX_WHOLE_CLASSES = 50
+_BELL_VALUES = 5
 _MAX_BINS = 8
 _BIN_ROWS = 40
 
@@ -87,6 +88,19 @@ def _infer_type(y: pd.Series) -> str:
         few = n_distinct <= min(_MAX_WHOLE_CLASSES, max(3, len(y) / 2))
         return "classes" if few and is_whole(y) else "continuous"
     return "continuous" if held.startswith(("date", "timedelta")) else "classes"
+
+
+def is_bell_shaped(target: Target) -> bool:
+    """Whether whole-number classes rise to one peak and fall again, as scores and counts do."""
+    if target.classes is None or infer_dtype(target.classes) not in ("integer", "floating"):
+        return False
+    counts = np.bincount(target.codes)
+    peak = counts.argmax()
+    if len(counts) < (_BELL_VALUES if 0 < peak < len(counts) - 1 else 2 * _BELL_VALUES):
+        return False
+    uphill = np.diff(counts) * np.where(np.arange(len(counts) - 1) < peak, -1, 1)
+    noise = np.sqrt(counts[1:] + counts[:-1])
+    return bool(counts[peak] >= 10 * min(counts[0], counts[-1]) and (uphill <= 3 * noise).all())
 
 
 def is_whole(y: pd.Series) -> bool:

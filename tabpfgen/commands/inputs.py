@@ -1,0 +1,87 @@
+"""A command's input file and options, read into tables, types and constraints."""
+
+import re
+from argparse import Namespace
+from pathlib import Path
+
+import pandas as pd
+
+from tabpfgen.table.constraints import Below, Between, Constraint, Together
+from tabpfgen.table.files import find_column, read_table
+from tabpfgen.table.spelling import Spelling
+
+_LISTED = 12
+
+
+class Input:
+    """The real table: as text in `file`, and as numbers, dates and text in `spelling.table`."""
+
+    def __init__(self, options: Namespace) -> None:
+        self.options = options
+        self.file = file = read_table(options.input, options.target, options.encoding)
+        self.declared = {
+            find_column(file.cells, name, "--type"): kind
+            for name, kind in pairs(options.types, "--type", "COLUMN=TYPE")
+        }
+        if file.target in self.declared:
+            raise ValueError(f"--type does not apply to the target, {file.target!r}. Leave it out.")
+        as_text = {name for name, kind in self.declared.items() if kind != "numeric"}
+        self.spelling = Spelling(
+            file.cells, file.delimiter, options.decimal, options.dates, as_text
+        )
+
+    def xy(self) -> tuple[pd.DataFrame, pd.Series | None]:
+        """Return the table without its target, and the target."""
+        X = self.spelling.table.copy()
+        y = None if self.file.target is None else X.pop(self.file.target)
+        if X.columns.empty:
+            raise ValueError(f"{self.options.input} has no column besides the target.")
+        return X, y
+
+    def read_other(self, path: Path) -> pd.DataFrame:
+        """Read another file with these columns. Where it is unclear, it follows this one."""
+        file, own = read_table(path, None, self.options.encoding), self.spelling
+        decimal = own.decimal if file.delimiter == self.file.delimiter else self.options.decimal
+        as_text = set(file.cells.columns) - set(own.readings)
+        return Spelling(file.cells, file.delimiter, decimal, own.dates, as_text).table
+
+    def constraints(self) -> list[Constraint]:
+        """Read --constraint and --together."""
+        groups = [text.split(",") for text in getattr(self.options, "together", [])]
+        if any(len(names) < 2 for names in groups):
+            raise ValueError("--together takes two or more columns, as in city,state.")
+        return [
+            *map(self._constraint, getattr(self.options, "constraints", [])),
+            *(Together(*(self.column(n.strip(), "--together") for n in names)) for names in groups),
+        ]
+
+    def column(self, name: str, option: str) -> str:
+        """Return the column that an option means."""
+        return find_column(self.file.cells, name, option)
+
+    def _constraint(self, text: str) -> Constraint:
+        if not (found := re.fullmatch(r"\s*(.+?)\s*([<>]=?)\s*(.+?)\s*", text)):
+            raise ValueError(f"--constraint takes a rule such as 'start<=end'; got {text!r}.")
+        left, sign, right = self.column(found[1], "--constraint"), found[2], found[3]
+        if right in self.file.cells.columns or not re.match(r"[-+.]?[0-9]", right):
+            columns = left, self.column(right, "--constraint")
+            return Below(*(columns if "<" in sign else columns[::-1]), strict="=" not in sign)
+        if "=" not in sign or not re.fullmatch(r"[0-9]{4}-.*|[-+]?[0-9]*\.?[0-9]+(e.+)?", right):
+            raise ValueError(
+                f"--constraint takes a bound as in 'age>=18' or 'day<=2024-12-31'; got {text!r}."
+            )
+        return Between(left, high=right) if "<" in sign else Between(left, low=right)
+
+
+def pairs(items: list[str], option: str, form: str) -> list[tuple[str, str]]:
+    """Cut each of an option's values at its last equals sign."""
+    for item in items:
+        if "=" not in item:
+            raise ValueError(f"{option} takes {form}; got {item!r}.")
+    return [(name, value) for name, _, value in (item.rpartition("=") for item in items)]
+
+
+def some(names: list[str]) -> str:
+    """List the first few names, and count the rest."""
+    more = f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else ""
+    return ", ".join(names[:_LISTED]) + more

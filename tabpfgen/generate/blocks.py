@@ -1,0 +1,63 @@
+"""Rows made in independent blocks, so that memory is bounded and threads can share the work."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from joblib import Parallel, delayed
+
+from tabpfgen._arrays import Floats, Ints
+from tabpfgen._progress import progress_bar
+from tabpfgen.table.codec import Encoded
+
+BLOCK_ROWS = 8192
+
+
+@dataclass
+class Rows:
+    """New rows before they are decoded."""
+
+    quantiles: Floats
+    codes: Ints
+    labels: Ints
+
+    def take(self, rows: Ints) -> "Rows":
+        """Return some of the rows."""
+        return Rows(self.quantiles[rows], self.codes[rows], self.labels[rows])
+
+    def put(self, rows: Ints, new: "Rows") -> None:
+        """Replace some of the rows."""
+        self.quantiles[rows], self.codes[rows] = new.quantiles, new.codes
+        self.labels[rows] = new.labels
+
+
+# Makes a row for each of the labels.
+Maker = Callable[[Ints, np.random.Generator], Rows]
+
+
+def run_blocks(
+    make: Maker,
+    labels: Ints,
+    table: Encoded,
+    size: int,
+    rng: np.random.Generator,
+    n_jobs: int | None,
+    verbose: bool | str,
+) -> Rows:
+    """Give each block its own seed, so that the rows do not depend on how blocks are scheduled."""
+    order = rng.permutation(len(labels))
+    blocks = [order[start : start + size] for start in range(0, len(labels), size)]
+    results = Parallel(n_jobs, prefer="threads", return_as="generator")(
+        delayed(make)(labels[block], block_rng)
+        for block, block_rng in zip(blocks, rng.spawn(len(blocks)), strict=True)
+    )
+    rows = Rows(
+        np.empty((len(labels), table.low.shape[1])),
+        np.empty((len(labels), table.codes.shape[1]), dtype=np.int64),
+        labels.copy(),
+    )
+    with progress_bar(verbose, total=len(labels), unit="row") as progress:
+        for result, block in zip(results, blocks, strict=True):
+            rows.put(block, result)
+            progress.update(len(block))
+    return rows

@@ -1,0 +1,1 @@
+"""The private method: smooth conditionals for each column, and a target that TabPFN helps set."""

@@ -1,0 +1,49 @@
+"""The last guard of constraints and conditions: new draws for the few rows that break one."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tabpfgen._arrays import Bools
+from tabpfgen.generate.blocks import BLOCK_ROWS, Maker, Rows
+from tabpfgen.table.conditions import Conditions
+from tabpfgen.table.constraints import Constraint
+from tabpfgen.table.labelled import LabelledTable
+
+_ROUNDS = 30
+
+
+def redraw_invalid(
+    rows: Rows,
+    make: Maker,
+    table: LabelledTable,
+    constraints: Sequence[Constraint],
+    conditions: Conditions | None,
+    rng: np.random.Generator,
+) -> Rows:
+    """Return rows that all meet the rules, or refuse. Each round gives a row more tries."""
+    rules = [*constraints, *([] if conditions is None else [conditions])]
+
+    def check(rows: Rows) -> Bools:
+        cells = table.cells(rows.quantiles, rows.codes, rng, conditions)
+        return np.array([rule.holds(cells) for rule in rules])
+
+    held = check(rows)
+    broken = np.flatnonzero(~held.all(0))
+    for turn in range(_ROUNDS):
+        if not len(broken):
+            break
+        tries = int(np.clip(BLOCK_ROWS // len(broken), 1, 2 ** (turn + 1)))
+        left = []
+        for part in np.split(broken, range(BLOCK_ROWS, len(broken), BLOCK_ROWS)):
+            new = make(np.repeat(rows.labels[part], tries), rng)
+            valid = (held := check(new)).all(0).reshape(len(part), tries)
+            rows.put(part, new.take(np.arange(len(part)) * tries + valid.argmax(1)))
+            left.append(part[~valid.any(1)])
+        broken = np.concatenate(left)
+    if len(broken):
+        raise ValueError(
+            f"Hardly any row can meet {rules[held.sum(1).argmin()]} along with the other "
+            "conditions and constraints. Loosen one of them."
+        )
+    return rows

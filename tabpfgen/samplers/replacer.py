@@ -1,0 +1,63 @@
+"""The sampler that returns synthetic rows in place of the real ones."""
+
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from sklearn.utils._param_validation import Interval
+
+from tabpfgen.generate.generator import TabPFGen, clone_generator
+from tabpfgen.samplers.base import TableSampler
+
+
+class TabPFGenReplacer(TableSampler):
+    """Replace a sensitive table with synthetic rows. The target may be continuous or absent.
+
+    Ids become placeholders, values that few rows hold are withheld, and the model is smoothed until
+    attacks on trial runs fail. That is measured protection, not differential privacy. The fitted
+    replacer holds real rows.
+
+    Parameters
+    ----------
+    n_rows : int, optional
+        Rows to return, in the table's class shares. By default, as many as came in.
+    generator : TabPFGen, optional
+        How to generate. It is cloned. Naming the method "density" or "paper" gives up privacy.
+    random_state : int or RandomState, optional
+        If given, it replaces the generator's.
+
+    Attributes
+    ----------
+    sampling_strategy_ : int
+        The number of rows returned.
+    generator_ : TabPFGen
+        The fitted generator.
+    """
+
+    _sampling_type = "bypass"
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "n_rows": [Interval(Integral, 1, None, closed="left"), None],
+        "generator": [TabPFGen, None],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        n_rows: int | None = None,
+        *,
+        generator: TabPFGen | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.n_rows = n_rows
+        self.generator = generator
+        self.random_state = random_state
+
+    def _plan(self, table: pd.DataFrame, target: pd.Series | None) -> None:
+        self.sampling_strategy_ = self.n_rows or len(table)
+
+    def _fit_resample(self, X: pd.DataFrame, y: pd.Series | None) -> tuple[pd.DataFrame, Any]:
+        self.generator_ = clone_generator(self.generator, self.random_state)
+        if self.generator_.method == "auto":
+            self.generator_.set_params(method="private")
+        return self.generator_.fit(X, y).sample(self.sampling_strategy_)

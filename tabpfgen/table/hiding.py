@@ -1,0 +1,116 @@
+"""What a private table withholds: ids, and categories that few rows have."""
+
+import re
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pandas.api.types import infer_dtype
+
+from tabpfgen._arrays import Bools, Ints
+from tabpfgen.table.kinds import FEW_VALUES, ID_NAME
+
+_PERSONAL_NAME = re.compile(
+    r"(?i)^((first|last|middle|full|sur|family|given|user|customer|client|patient|employee)"
+    r"[\W_]?)?name$|e[\W_]?mail([\W_]?address)?$|(phone|mobile)([\W_]?(no|number))?$|address$"
+    r"|^(ssn|iban|passport)"
+)
+_EMAIL = r"[^@\s]+@[^@\s]+\.\w+"
+_DONORS = 200
+_DONOR_COLUMNS = 100
+
+
+def is_common(ranks: Ints, min_count: int) -> Bools:
+    """Whether each row's value, or its lack of one, is that of at least `min_count` rows."""
+    return np.bincount(ranks + 1)[ranks + 1] >= min_count
+
+
+def private_kinds(
+    table: pd.DataFrame, kinds: list[str], declared: Mapping[Any, str], min_count: int
+) -> list[str]:
+    """Read as ids the columns that name people, even many times, or have only rare values."""
+    found = []
+    for (name, cells), kind in zip(table.items(), kinds, strict=True):
+        counts = cells.value_counts(sort=False).loc[lambda counts: counts > 0]
+        if kind == "categorical":
+            has_few = counts.sum() < 2 * min_count <= len(cells) - counts.sum()
+            kind = kind if has_few or not len(counts) or counts.max() >= min_count else "id"
+        if name not in declared and _names_people(name, counts.index.to_series(), kind):
+            kind = "id"
+        found.append(kind)
+    return found
+
+
+def _names_people(name: Hashable, values: pd.Series, kind: str) -> bool:
+    if kind == "categorical" and values.astype(str).str.fullmatch(_EMAIL).mean() > 0.5:
+        return True
+    pattern = ID_NAME.search(str(name)) or (kind != "numeric" and _PERSONAL_NAME.search(str(name)))
+    return len(values) > FEW_VALUES and bool(pattern)
+
+
+def hide_rare(codes: Ints, ranks: Ints, numeric: Bools, min_count: int) -> Ints:
+    """Give each row with a rare code that of the most similar row with a common one.
+
+    A random code would break the rules between columns. `ranks` is the whole table's.
+    """
+    common = is_common(codes, min_count)
+    if common.all():
+        return codes
+    donors = np.flatnonzero(common if common.any() else codes == np.bincount(codes).argmax())
+    donors = np.random.default_rng(len(donors)).permutation(donors)[:_DONORS]
+    gaps = np.zeros(((~common).sum(), len(donors)), dtype=np.float32)
+    for column, is_number in zip(ranks.T[:_DONOR_COLUMNS], numeric, strict=False):
+        differences = np.abs(column[~common, None] - column[donors])
+        gaps += differences / max(column.max(), 1) if is_number else differences > 0
+    hidden = codes.copy()
+    hidden[~common] = codes[donors[gaps.argmin(1)]]
+    return hidden
+
+
+def forget_categories(cells: pd.Series, real: pd.Series, shown: pd.Series) -> pd.Series:
+    """Take withheld categories out of the dtype, whose list goes wherever the cells go."""
+    if isinstance(cells.dtype, pd.CategoricalDtype) and shown.nunique() < real.nunique():
+        return cells.cat.set_categories(cells.cat.categories[cells.cat.categories.isin(shown)])
+    if isinstance(cells.dtype, pd.ArrowDtype) and pa.types.is_dictionary(cells.dtype.pyarrow_dtype):
+        return pd.Series(cells.astype(object).where(cells.notna(), None), dtype=cells.dtype)
+    return cells
+
+
+class Placeholders:
+    """Fresh values for an id column: all different, in every call, and none of them real."""
+
+    def __init__(self, cells: pd.Series) -> None:
+        self.dtype, self.made = cells.dtype, 0
+        values = cells.dropna()
+        self.form = None
+        if infer_dtype(values) in ("integer", "floating", "mixed-integer-float"):
+            # A round number above every real id says no more than how many digits they have.
+            self.made = 10 ** len(str(int(max(values.max(), 0))))
+            return
+        texts = values.astype(str)
+        stem = "synthetic"
+        while texts.str.startswith(stem).any():
+            stem += "x"
+        is_email = len(texts) and texts.head(100).str.fullmatch(_EMAIL).mean() > 0.5
+        self.form = stem + "-{}" + "@example.invalid" * bool(is_email)
+
+    def make(self, missing: Bools) -> pd.Series:
+        """Return a placeholder for each row, in the column's dtype if that can hold it."""
+        numbers = range(self.made + 1, self.made + 1 + len(missing))
+        self.made += len(missing)
+        cells = pd.Series([self.form.format(n) if self.form else n for n in numbers], dtype=object)
+        return cells.mask(missing, None).astype(self._dtype(self.made))
+
+    def _dtype(self, largest: int) -> Any:
+        if isinstance(self.dtype, pd.CategoricalDtype):
+            return "category"
+        if self.form:
+            return self.dtype if pd.api.types.is_string_dtype(self.dtype) else object
+        plain = np.dtype(getattr(self.dtype, "numpy_dtype", self.dtype))
+        if plain.kind == "f":
+            return self.dtype if largest <= 2 ** np.finfo(plain).nmant else object
+        if plain.kind == "O" or largest <= np.iinfo(plain).max:
+            return self.dtype
+        return "Int64" if largest < 2**63 else object
