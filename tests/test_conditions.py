@@ -101,7 +101,7 @@ def test_a_continuous_target_can_be_a_condition(people):
         ({"where": {"age": None}}, "No row can meet"),
         ({"where": {"age": slice(60, 50)}}, "No row can meet"),
         ({"where": {"age": "old"}}, "cannot be compared"),
-        ({"where": {"country": slice("A", "F")}}, "must hold numbers or dates"),
+        ({"where": {"country": slice("A", "F")}}, "cannot be compared"),
         ({"where": {"email": "1@example.org"}}, "is an id"),
         ({"where": {"female": False, "pregnant": True}}, "No row can meet both"),
         ({"where": {"age": slice(18, 25), "income": slice(50, 60)}}, "No row can meet both"),

@@ -215,9 +215,9 @@ def test_a_full_grid_leaves_no_holes(rng):
 
 def test_a_wide_table_gets_a_smoother_model_that_foils_the_reference_attack():
     table = load_breast_cancer(as_frame=True).frame.sample(frac=1, random_state=0)
-    real, others, holdout = table[:190], table[190:380], table[380:]
+    real, others, holdout = table[:90], table[90:180], table[180:]
     generator = TabPFGen(random_state=0).fit(real)
-    tables = align(real, generator.sample(190)[0], holdout, reference=replaced(others, seed=1))
+    tables = align(real, generator.sample(90)[0], holdout, reference=replaced(others, seed=1))
     assert generator.smoothing_ > 1
     assert reference_attack_auc(tables) < 0.63
 
@@ -236,7 +236,7 @@ def test_a_small_class_is_not_singled_out():
     ("shape", "y", "message"),
     [
         ((12, 3), None, "12 rows cannot be protected"),
-        ((24, 300), None, "24 rows and 300 columns cannot be protected"),
+        ((20, 200), None, "20 rows and 200 columns cannot be protected"),
         ((100, 3), ["a"] * 96 + ["b"] * 4, "Fewer than 5 rows are of class 'b'"),
         ((100, 3), [0] * 50 + [1] * 48 + [2] * 2, "Fewer than 5 rows are of class 2"),
     ],

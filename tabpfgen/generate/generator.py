@@ -89,7 +89,7 @@ class TabPFGen(BaseEstimator):
     smoothing_ : float or None
         How far "private" smoothed its model: from 1, not at all, to 32.
     leak_ : dict or None
-        The scores that three attacks on "private" rows are expected to reach; 0.5 is chance.
+        What each of four attacks on "private" rows is expected to gain over chance.
     column_types_ : dict
         The type of each column.
     target_type_ : {"classes", "continuous", None}

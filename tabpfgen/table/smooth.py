@@ -104,7 +104,7 @@ class SmoothScale(Scale):
 
 
 def _usual_decimals(floats: Floats) -> Ints:
-    """Return the decimals that most values around each one have: ages are whole, but for infants."""
+    """Return the decimals of most values around each one: ages are whole, but for infants."""
     decimals = np.full(len(floats), _MAX_DECIMALS)
     with np.errstate(over="ignore", invalid="ignore"):
         for places in reversed(range(_MAX_DECIMALS)):
@@ -134,7 +134,7 @@ def _knots(values: Floats, counts: Ints, step: float, min_count: int) -> tuple[F
     corners = np.maximum.accumulate((values[:, None] + [-step / 2, step / 2]).ravel())
     kept = np.repeat(is_spike, 2)
     kept[[0, -1]] = True
-    # Knots at set quantiles follow the broad shape. They tell less than knots that the values chose.
+    # Knots at set quantiles follow the broad shape, and tell less than those the values choose.
     reach = -ndtri(min(2 * min_count / rows[-1], 0.5))
     marks = ndtr(np.linspace(-reach, reach, round(_KNOTS * rows[-1] ** (1 / 3)))) * rows[-1]
     kept[rows.searchsorted(marks)] = True

@@ -6,36 +6,41 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from tabpfgen._arrays import Ints
-from tabpfgen.evaluation.attacks import closer_to_train, membership, reference_attack_auc
-from tabpfgen.evaluation.tables import align
+from tabpfgen._arrays import Floats, Ints
+from tabpfgen.evaluation import attacks
+from tabpfgen.evaluation.tables import Tables, align
 from tabpfgen.generate.private.conditional import Smoothing
 from tabpfgen.generate.private.sequence import Sequence
 from tabpfgen.table.labelled import LabelledTable
 from tabpfgen.table.numbers import Numbers
 from tabpfgen.table.target import read_target
 
+NOT_PRIVATE = "If the rows need not be private, use method='density'."
+
 _MAX_SMOOTHING = 32.0
-_PART_ROWS = 1000
-# Trials of a short table are repeated until they have attacked this many rows.
-_ATTACKED_ROWS, _MAX_TRIALS = 400, 6
+# Once the trees are this much smoother than the linear terms, the terms follow.
+_LAG = 4
+_PART_CELLS, _PART_ROWS = 40_000, (1000, 3000)
+# Trials of a short table are repeated until they have attacked this many rows, or columns.
+_ATTACKED_ROWS, _ATTACKED_COLUMNS, _MAX_TRIALS = 400, 150, 6
 # The larger ridge gives the stronger attack where columns outnumber rows.
 _RIDGES = (1e-3, 0.3)
 
 
 class Leak(NamedTuple):
-    """The scores that three attacks are expected to reach. Each is 0.5 when nothing leaks."""
+    """What each attack is expected to gain over chance."""
 
+    near_copies: float
     membership_auc: float
     closer_to_train: float
     reference_attack_auc: float
 
 
-# What the attacks may gain over chance: without smoothing, and with the most. A table that needs
-# more smoothing is allowed a little more, as each step costs it some of its relations.
-_AIM, _LIMIT = np.array([0.032, 0.06, 0.075]), np.array([0.06, 0.13, 0.12])
-# Once the trees are this much smoother than the linear terms, the terms follow.
-_LAG = 4
+# The gains allowed without smoothing, and with the most. They rise in between, as each step costs
+# a table some of its relations.
+_AIM, _LIMIT = np.array(Leak(0.006, 0.016, 0.035, 0.07)), np.array(Leak(0.04, 0.05, 0.11, 0.12))
+# The trials' own noise, times the root of the rows, is no reason to smooth or to refuse.
+_NOISE = np.array(Leak(0.4, 0.35, 0.6, 0.2))
 
 
 def choose_smoothing(
@@ -44,27 +49,23 @@ def choose_smoothing(
     """Return the least smoothing tried that protects the table, and the leak that is left."""
     smoothing, trials, n_rows = Smoothing(), _Trials(table, min_count, rng), len(table.class_codes)
     while True:
-        leak, used = trials.attack(smoothing), np.log(smoothing) / np.log(_MAX_SMOOTHING)
-        gains = np.array(leak) - 0.5
-        excess = gains / (_AIM + (_LIMIT - _AIM) * used[[0, 0, 1]])
-        if excess.max() <= 1 or smoothing.broad == _MAX_SMOOTHING:
-            break
-        smoothing = _raise(smoothing, near=excess[:2].max(), far=excess[2])
-    # The trials' own noise is no reason to refuse.
-    if (gains > _LIMIT + 0.2 / n_rows**0.5).any():
-        raise ValueError(
-            f"A table of {n_rows:,} rows and {len(table.columns):,} columns cannot be protected: "
-            "even from its smoothest model, an attacker can tell who was in it (score "
-            f"{max(leak):.2f}, where chance gives 0.50). Drop columns or add rows. If the rows "
-            "need not be private, use method='density'."
-        )
-    return smoothing, leak
+        gains, used = trials.attack(smoothing), np.log(smoothing) / np.log(_MAX_SMOOTHING)
+        excess = gains / (_AIM + (_LIMIT - _AIM) * used[[0, 0, 0, 1]] + _NOISE / n_rows**0.5)
+        if excess.max() <= 1:
+            return smoothing, Leak(*gains.tolist())
+        if smoothing.broad == _MAX_SMOOTHING:
+            raise ValueError(
+                f"A table of {n_rows:,} rows and {len(table.columns):,} columns cannot be "
+                "protected: even from its smoothest model, an attacker can tell who was in it. "
+                f"Drop columns or add rows. {NOT_PRIVATE}"
+            )
+        smoothing = _raise(smoothing, near=excess[:3].max(), far=excess[3])
 
 
 def _raise(smoothing: Smoothing, near: float, far: float) -> Smoothing:
     """Smooth the trees against the distance attacks, and everything against the reference one."""
     # Leaks fall about as the square root of the smoothing.
-    near, far = (1 if excess <= 1 else float(np.clip(excess**2, 1.5, 3)) for excess in (near, far))
+    near, far = (1 if ratio <= 1 else float(np.clip(ratio**2, 1.5, 4)) for ratio in (near, far))
     broad = max(smoothing.broad * far, smoothing.local * near / _LAG)
     if smoothing.local == _MAX_SMOOTHING:
         broad = smoothing.broad * max(near, far)
@@ -80,9 +81,11 @@ class _Trials:
         used = [j for j, kind in enumerate(codec.kinds) if kind != "id"]
         self.cells = pd.DataFrame(Numbers(codec.table, codec.kinds).plain(codec.table)[:, used])
         self.kinds: dict[Any, str] = {place: codec.kinds[j] for place, j in enumerate(used)}
-        n_rows, self.pairs = len(self.cells), []
-        self.n_parts, target = max(2, n_rows // _PART_ROWS), read_target(None, n_rows, "auto")
-        for _ in range(min(-(-_ATTACKED_ROWS // n_rows), _MAX_TRIALS) if used else 0):
+        n_rows, n_columns = len(self.cells), max(len(used), 1)
+        self.n_parts = max(2, int(n_rows / np.clip(_PART_CELLS / n_columns, *_PART_ROWS)))
+        n_trials = min(_ATTACKED_ROWS / n_rows, _ATTACKED_COLUMNS / n_columns, _MAX_TRIALS)
+        target, self.pairs = read_target(None, n_rows, "auto"), []
+        for _ in range(int(np.ceil(n_trials)) if used else 0):
             dealt = np.lexsort((rng.random(n_rows), self.classes))
             self.pairs.append(
                 [
@@ -91,30 +94,37 @@ class _Trials:
                 ]
             )
 
-    def attack(self, smoothing: Smoothing) -> Leak:
-        """Attack the parts, and scale the attacks' gains to the size of the whole table."""
+    def attack(self, smoothing: Smoothing) -> Floats:
+        """Return the attacks' gains, as in `Leak`, scaled to the size of the whole table."""
         found: list[Any] = []
         for pair in self.pairs:
             real = [self.cells.iloc[rows].assign(y=self.classes[rows]) for rows, _ in pair]
             made = [self._generate(*part, smoothing) for part in pair]
             kinds = self.kinds | {"y": "categorical"}
             one = align(real[0], made[0], real[1], reference=made[1], column_types=kinds)
-            sides = one, one.mirrored()
-            found.append(
-                [
-                    np.mean([membership(side).auc for side in sides]),
-                    np.mean([closer_to_train(side) for side in sides]),
-                    *(reference_attack_auc(one, ridge) for ridge in _RIDGES),
-                ]
-            )
-        member, closer, *ratios = np.mean(found or [[0.5] * 3], axis=0).tolist()
-        # Both parts are members here, one on each side of the ratio, which doubles its gain.
-        gain = ndtri(min(max(ratios), 1 - 1 / len(self.cells) ** 2)) / 2 / self.n_parts**0.5
+            by_distance = np.mean([_by_distance(one), _by_distance(one.mirrored())], axis=0)
+            found.append([*by_distance, *(attacks.reference_attack_auc(one, r) for r in _RIDGES)])
+        if not found:
+            return np.zeros(len(_AIM))
+        by_distance, by_ratio = np.split(np.mean(found, axis=0), [3])
+        # Both parts are members here, one on each side of the ratio, which doubles its reach.
+        reach = ndtri(min(by_ratio.max(), 1 - 1 / len(self.cells) ** 2)) / 2 / self.n_parts**0.5
         # Models grow with their tables, so the distance attacks fade more slowly than that one.
-        fading = self.n_parts**-0.25
-        return Leak(0.5 + (member - 0.5) * fading, 0.5 + (closer - 0.5) * fading, float(ndtr(gain)))
+        return np.r_[by_distance * max(self.n_parts**-0.25, 0.75), ndtr(reach) - 0.5]
 
     def _generate(self, rows: Ints, table: LabelledTable, smoothing: Smoothing) -> pd.DataFrame:
         sequence = Sequence(table.encoded, self.classes[rows], smoothing, self.rng)
         new = sequence.draw(sequence.start(self.classes[rows]), {}, self.rng)
         return table.cells(new.quantiles, new.codes, self.rng).copy().assign(y=new.labels)
+
+
+def _by_distance(tables: Tables) -> list[float]:
+    rows = np.vstack([tables.real, tables.holdout])
+    is_member = np.arange(len(rows)) < len(tables.real)
+    gaps = tables.space.nearest(rows, tables.synthetic)[0]
+    is_copied = attacks.is_near_copied(tables, rows, gaps)
+    return [
+        is_copied[is_member].mean() - is_copied[~is_member].mean(),
+        attacks.rank_members(is_member, gaps).auc - 0.5,
+        attacks.closer_to_train(tables) - 0.5,
+    ]

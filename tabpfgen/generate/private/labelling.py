@@ -18,7 +18,10 @@ from tabpfgen.generate.blocks import Rows
 from tabpfgen.generate.private.judge import Judge
 from tabpfgen.generate.private.linear import Strength
 
-_SHARPNESS = (0.8, 3.0)
+_SHARPNESS = (0.65, 3.0)
+# The judge shrinks what is not linear most. These gains on that part, for classes and for
+# quantities, let boosted trees find about as much in the new rows as in the real ones.
+_BENDS = (2.0, 1.15)
 _HALVINGS = 5
 # Log-odds in favour of the class that a row was made for, which knows what the judge has missed.
 _LOYALTY = 1.0
@@ -31,8 +34,10 @@ _OPTIONS = 4
 
 def relabel(rows: Rows, judge: Judge, rng: np.random.Generator) -> Rows:
     """Redraw the targets of rows that make up a whole table. Each class keeps its count."""
-    x, linear = judge.inputs(rows), judge.design(rows)
-    scores = judge.predict(x, linear)
+    x, linear = inputs = judge.inputs(rows)
+    scores = judge.predict(inputs)
+    straight = Strength(linear).fitted(scores)
+    scores = straight + _BENDS[judge.pivot is not None] * (scores - straight)
     basis, luck = (
         _basis(x, scores[:, -1] - scores.mean(1) * (scores.shape[1] > 1), rng),
         rng.random(len(x)),
@@ -43,7 +48,7 @@ def relabel(rows: Rows, judge: Judge, rng: np.random.Generator) -> Rows:
     goal = Strength(judge.design(judge.real.take(real)))(judge.truth[real])
     strength = Strength(linear[:n])
 
-    if (pivot := judge.labels.pivot) is not None:
+    if (pivot := judge.pivot) is not None:
         noise, ladder = _residuals(scores[:, 0], judge, basis, luck, rng), np.sort(judge.truth)
 
         def quantiles(sharpness: float) -> Floats:

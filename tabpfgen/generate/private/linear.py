@@ -1,12 +1,9 @@
 """Rows as an analyst's linear model sees them, and how strong a relation that model finds."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression, Ridge
 
 from tabpfgen._arrays import Floats
 from tabpfgen.generate.blocks import Rows
@@ -49,14 +46,6 @@ class Design:
         )
 
 
-def fit_linear(x: Floats, y: Any) -> Any:
-    """Fit a ridge regression to floats, and a logistic one to classes."""
-    model = Ridge(3) if y.dtype.kind == "f" else LogisticRegression(C=0.5, tol=1e-3)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        return model.fit(x, y)
-
-
 class Strength:
     """The leave-one-out R², or mean AUC, of least squares from fixed rows to any target."""
 
@@ -66,10 +55,14 @@ class Strength:
         self.solver = np.linalg.solve(self.x.T @ self.x + 2 * np.eye(self.x.shape[1]), self.x.T)
         self.leverage = (self.x * self.solver.T).sum(1, keepdims=True)
 
+    def fitted(self, y: Floats) -> Floats:
+        """Return the part of each column of y that is linear in the rows."""
+        return self.x @ (self.solver @ y)
+
     def __call__(self, y: Any) -> float:
         """Score the target y: floats, or classes."""
         truth = y[:, None] if y.dtype.kind == "f" else (y[:, None] == np.unique(y)) * 1.0
-        predicted = (self.x @ (self.solver @ truth) - self.leverage * truth) / (1 - self.leverage)
+        predicted = (self.fitted(truth) - self.leverage * truth) / (1 - self.leverage)
         if y.dtype.kind == "f":
             return float(1 - np.square(predicted - truth).mean() / (truth.var() + 1e-12))
         sizes = truth.sum(0)

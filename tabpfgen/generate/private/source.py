@@ -6,8 +6,9 @@ import numpy as np
 
 from tabpfgen._arrays import Bools, Floats, Ints
 from tabpfgen.generate.blocks import BLOCK_ROWS, Maker, Rows
-from tabpfgen.generate.private.audit import choose_smoothing
-from tabpfgen.generate.private.judge import Judge, ModelChoice
+from tabpfgen.generate.private.audit import NOT_PRIVATE, choose_smoothing
+from tabpfgen.generate.private.experts import ModelChoice
+from tabpfgen.generate.private.judge import Judge
 from tabpfgen.generate.private.labelling import relabel
 from tabpfgen.generate.private.sequence import Pools, Sequence
 from tabpfgen.model._tabpfn import load_model
@@ -29,17 +30,16 @@ _MATCHES = 100
 def refuse_exposed(target: Target, min_count: int) -> None:
     """Refuse a table, or a class, too small for anyone to hide in."""
     least, counts = max(_ROWS_PER_COUNT * min_count, _MIN_ROWS), np.bincount(target.codes)
-    way_out = "If the rows need not be private, use method='density'."
     if counts.sum() < least:
         raise ValueError(
-            f"A table of {counts.sum()} rows cannot be protected: it takes {least}. {way_out}"
+            f"A table of {counts.sum()} rows cannot be protected: it takes {least}. {NOT_PRIVATE}"
         )
     if target.classes is not None and counts.min() < min_count:
         small = target.classes[counts < min_count].tolist()
         names = ", ".join(map(repr, small[:10])) + ", ..." * (len(small) > 10)
         raise ValueError(
             f"Fewer than {min_count} rows are of class {names}, and new rows would give them away. "
-            f"Merge or drop such classes, or set the target's type to continuous. {way_out}"
+            f"Merge or drop such classes, or set the target's type to continuous. {NOT_PRIVATE}"
         )
 
 

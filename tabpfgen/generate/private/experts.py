@@ -1,0 +1,119 @@
+"""The models that a judge weighs. Each predicts class probabilities, or a quantity."""
+
+import os
+import warnings
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import torch
+from scipy.special import softmax
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression, Ridge
+
+from tabpfgen._arrays import Floats, Ints
+from tabpfgen.generate.energy import make_view
+from tabpfgen.model._tabpfn import load_model
+from tabpfgen.model.context import Context
+
+ModelChoice = tuple[str | os.PathLike[str], str | torch.device]
+
+
+class Inputs(NamedTuple):
+    """Rows as normal scores, for TabPFN and the trees, and in their own units."""
+
+    scores: Floats
+    units: Floats
+
+    def take(self, rows: Any) -> "Inputs":
+        """Return some of the rows."""
+        return Inputs(self.scores[rows], self.units[rows])
+
+
+class Expert(Protocol):
+    """A fitted model. A target of floats is a quantity, and one of integers is classes."""
+
+    def __call__(self, x: Inputs) -> Floats:
+        """Return a column for each class, or one for the quantity."""
+
+
+class Linear:
+    """A ridge regression, or a logistic one."""
+
+    def __init__(self, x: Inputs, y: Any) -> None:
+        self.model = Ridge(3) if y.dtype.kind == "f" else LogisticRegression(C=0.5, tol=1e-3)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            self.model.fit(x.units, y)
+
+    def __call__(self, x: Inputs) -> Floats:
+        """Predict the rows' target."""
+        if isinstance(self.model, Ridge):
+            return self.model.predict(x.units)[:, None]
+        return self.model.predict_proba(x.units)
+
+
+class Trees:
+    """Boosted trees. Random cuts follow slopes better, and the best cuts follow thresholds."""
+
+    def __init__(self, x: Inputs, y: Any, random_cuts: bool, rng: np.random.Generator) -> None:
+        import lightgbm
+
+        self.n_classes = 0 if y.dtype.kind == "f" else int(y.max()) + 1
+        options = {
+            "objective": {0: "l2", 2: "binary"}.get(self.n_classes, "multiclass"),
+            "num_class": self.n_classes if self.n_classes > 2 else 1,
+            "learning_rate": 0.12,
+            "num_leaves": int(np.clip(len(y) ** 0.5 / 2, 6, 64)),
+            "min_data_in_leaf": 10,
+            "feature_fraction": 0.6,
+            "lambda_l2": 2,
+            "max_bin": 127,
+            "extra_trees": random_cuts,
+            "seed": int(rng.integers(2**31)),
+            "force_col_wise": True,
+            "num_threads": 1,
+            "verbose": -1,
+        }
+        rounds = {0: 160, 2: 120}.get(self.n_classes, 50)
+        self.model = lightgbm.train(options, lightgbm.Dataset(x.scores, y), rounds)
+
+    def __call__(self, x: Inputs) -> Floats:
+        """Predict the rows' target."""
+        found = np.asarray(self.model.predict(x.scores, num_threads=1)).reshape(len(x.scores), -1)
+        return np.hstack([1 - found, found]) if self.n_classes == 2 else found
+
+
+class TabPFN:
+    """The frozen model, with these rows as its context. `labels` are the classes, or y's bins."""
+
+    def __init__(
+        self,
+        x: Inputs,
+        y: Any,
+        labels: Ints,
+        shares: Floats,
+        model: ModelChoice,
+        rng: np.random.Generator,
+    ) -> None:
+        self.model, self.shares, slots = model, shares, rng.permutation(len(shares))
+        self.view = view = make_view(x.scores, labels, slots, shares, load_model(*model), rng)
+        self.seen = x.scores[np.ix_(view.rows, view.columns)], slots[labels[view.rows]]
+        self.values = np.eye(len(shares))
+        if y.dtype.kind == "f":
+            self.values = (np.bincount(labels, y) / np.bincount(labels))[:, None]
+        self._context: Context | None = None
+
+    def __call__(self, x: Inputs) -> Floats:
+        """Predict the rows' target."""
+        model, view = load_model(*self.model), self.view
+        if not len(view.columns):
+            return np.tile(self.shares @ self.values, (len(x.scores), 1))
+        with model.own_modes():
+            if self._context is None:
+                self._context = Context(model, *map(model.put, self.seen))
+            logits = self._context.predict(model.put(x.scores[:, view.columns])).cpu().numpy()
+        return softmax(logits + view.log_shift, axis=1)[:, view.slots] @ self.values
+
+    def __getstate__(self) -> dict[str, Any]:
+        # An encoded context lives on a device that the reader of a pickle may not have.
+        return vars(self) | {"_context": None}
