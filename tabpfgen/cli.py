@@ -68,6 +68,9 @@ def _parser() -> argparse.ArgumentParser:
         help="withhold categories and extreme values that fewer rows hold (default: 5)",
     )
     replace.add_argument(
+        "--smoothing", type=float, default=1, metavar="S", help="1 to 32; more leaks less"
+    )
+    replace.add_argument(
         "--report", type=Path, metavar="FILE", help="hold rows back, and audit the output in HTML"
     )
     replace.add_argument(

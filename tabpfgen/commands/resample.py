@@ -116,7 +116,7 @@ def _replace(source: Input, X: pd.DataFrame, y: Any, generator: Any) -> _Outcome
         source.column(options.sensitive, "--sensitive")
     read_xy(X, y)  # A bad row is refused whether or not it would be held back.
     held = np.zeros(len(X), dtype=bool) if options.report is None else hold_back(source, y)
-    generator.set_params(min_count=options.min_count)
+    generator.set_params(min_count=options.min_count, smoothing=options.smoothing)
     sampler = tabpfgen.TabPFGenReplacer(
         len(X) if options.rows is None else options.rows, generator=generator
     )

@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted, check_scalar
 from tabpfgen._arrays import Ints, seeded
 from tabpfgen.generate.blocks import BLOCK_ROWS, run_blocks
 from tabpfgen.generate.energy import CONTEXT_ROWS
+from tabpfgen.generate.private.audit import MAX_SMOOTHING
 from tabpfgen.generate.private.source import PrivateSource, refuse_exposed
 from tabpfgen.generate.redraw import redraw_invalid
 from tabpfgen.generate.source import Settings, Source
@@ -73,6 +74,8 @@ class TabPFGen(BaseEstimator):
         Rules for every new row. Real rows that break one are not learnt from.
     min_count : int, default=5
         With "private", no category, class or extreme value is given out that fewer rows hold.
+    smoothing : float, default=1.0
+        The least smoothing that "private" tries, up to 32. More leaks less, and keeps less detail.
     device : str or torch.device, default="auto"
         "auto" takes CUDA, then MPS, then the CPU.
     n_jobs : int, optional
@@ -87,7 +90,7 @@ class TabPFGen(BaseEstimator):
     method_ : str
         The method that was used.
     smoothing_ : float or None
-        How far "private" smoothed its model: from 1, not at all, to 32.
+        The smoothing that "private" settled on.
     leak_ : dict or None
         What each of four attacks on "private" rows is expected to gain over chance.
     column_types_ : dict
@@ -109,6 +112,7 @@ class TabPFGen(BaseEstimator):
         "target_type": [StrOptions({"auto", "classes", "continuous"})],
         "constraints": [list, tuple, None],
         "min_count": [Interval(Integral, 1, None, closed="left")],
+        "smoothing": [Interval(Real, 1, MAX_SMOOTHING, closed="both")],
         "device": [str, torch.device],
         "n_jobs": [Integral, None],
         "verbose": ["verbose", StrOptions({"auto"})],
@@ -128,6 +132,7 @@ class TabPFGen(BaseEstimator):
         target_type: str = "auto",
         constraints: Sequence[Constraint] | None = None,
         min_count: int = 5,
+        smoothing: float = 1.0,
         device: str | torch.device = "auto",
         n_jobs: int | None = None,
         verbose: bool | str = "auto",
@@ -143,6 +148,7 @@ class TabPFGen(BaseEstimator):
         self.target_type = target_type
         self.constraints = constraints
         self.min_count = min_count
+        self.smoothing = smoothing
         self.device = device
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -178,7 +184,7 @@ class TabPFGen(BaseEstimator):
             self.smoothing_, self.leak_ = None, None
         else:
             model = None if self.n_steps == 0 else (self.model, self.device)
-            self._source = PrivateSource(self._table, model, min_count, self._rng)
+            self._source = PrivateSource(self._table, model, min_count, self.smoothing, self._rng)
             self.smoothing_, self.leak_ = self._source.smoothing.local, self._source.leak._asdict()
         self.method_, self.target_type_ = method, target.type
         self.column_types_ = self._table.column_types

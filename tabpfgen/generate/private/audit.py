@@ -17,7 +17,7 @@ from tabpfgen.table.target import read_target
 
 NOT_PRIVATE = "If the rows need not be private, use method='density'."
 
-_MAX_SMOOTHING = 32.0
+MAX_SMOOTHING = 32.0
 # Once the trees are this much smoother than the linear terms, the terms follow.
 _LAG = 4
 _PART_CELLS, _PART_ROWS = 40_000, (1000, 3000)
@@ -44,16 +44,17 @@ _NOISE = np.array(Leak(0.4, 0.35, 0.6, 0.2))
 
 
 def choose_smoothing(
-    table: LabelledTable, min_count: int, rng: np.random.Generator
+    table: LabelledTable, min_count: int, least: float, rng: np.random.Generator
 ) -> tuple[Smoothing, Leak]:
     """Return the least smoothing tried that protects the table, and the leak that is left."""
-    smoothing, trials, n_rows = Smoothing(), _Trials(table, min_count, rng), len(table.class_codes)
+    smoothing = Smoothing(least, least)
+    trials, n_rows = _Trials(table, min_count, rng), len(table.class_codes)
     while True:
-        gains, used = trials.attack(smoothing), np.log(smoothing) / np.log(_MAX_SMOOTHING)
+        gains, used = trials.attack(smoothing), np.log(smoothing) / np.log(MAX_SMOOTHING)
         excess = gains / (_AIM + (_LIMIT - _AIM) * used[[0, 0, 0, 1]] + _NOISE / n_rows**0.5)
         if excess.max() <= 1:
             return smoothing, Leak(*gains.tolist())
-        if smoothing.broad == _MAX_SMOOTHING:
+        if smoothing.broad == MAX_SMOOTHING:
             raise ValueError(
                 f"A table of {n_rows:,} rows and {len(table.columns):,} columns cannot be "
                 "protected: even from its smoothest model, an attacker can tell who was in it. "
@@ -67,10 +68,10 @@ def _raise(smoothing: Smoothing, near: float, far: float) -> Smoothing:
     # Leaks fall about as the square root of the smoothing.
     near, far = (1 if ratio <= 1 else float(np.clip(ratio**2, 1.5, 4)) for ratio in (near, far))
     broad = max(smoothing.broad * far, smoothing.local * near / _LAG)
-    if smoothing.local == _MAX_SMOOTHING:
+    if smoothing.local == MAX_SMOOTHING:
         broad = smoothing.broad * max(near, far)
     local = max(smoothing.local * near, broad)
-    return Smoothing(min(local, _MAX_SMOOTHING), min(broad, _MAX_SMOOTHING))
+    return Smoothing(min(local, MAX_SMOOTHING), min(broad, MAX_SMOOTHING))
 
 
 class _Trials:
@@ -114,7 +115,7 @@ class _Trials:
 
     def _generate(self, rows: Ints, table: LabelledTable, smoothing: Smoothing) -> pd.DataFrame:
         sequence = Sequence(table.encoded, self.classes[rows], smoothing, self.rng)
-        new = sequence.draw(sequence.start(self.classes[rows]), {}, self.rng)
+        new = sequence.draw(sequence.start(self.classes[rows]), self.rng)
         return table.cells(new.quantiles, new.codes, self.rng).copy().assign(y=new.labels)
 
 

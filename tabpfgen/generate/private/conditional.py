@@ -13,7 +13,7 @@ from tabpfgen._arrays import Floats, Ints
 
 # What a coefficient and a split must explain, in units of the noise's variance.
 TERM_COST, _SPLIT_COST = 10.0, 10.0
-_MIN_LEAF, _MIN_DONORS = 12, 24
+_MIN_LEAF, _MIN_DONORS, _EVEN_ROWS = 12, 24, 4
 _CANDIDATES, _MAX_TERMS, _TREE_PARENTS = 96, 40, 32
 _SPIKES, _SPIKE_SHARE = 3, 0.05
 
@@ -72,8 +72,12 @@ class Conditional:
         self.keys = self._keys(leaves, index)[self.rows]
         self.slopes = _slopes(leaves, index, y) if y.ndim == 1 else np.zeros(len(self.starts))
 
-    def draw(self, x: Floats, rng: np.random.Generator) -> tuple[Ints, Floats]:
-        """Return each row's donor, and what to add to its score for the gap between the indices."""
+    def draw(self, x: Floats, is_whole: bool, rng: np.random.Generator) -> tuple[Ints, Floats]:
+        """Return each row's donor, and what to add to its score for the gap between the indices.
+
+        Rows that make up a whole table use each leaf's donors evenly. Chance would use some twice
+        and others never, and boosted trees notice such lumps.
+        """
         x = x[:, self.parents]
         index = self._index(x)
         leaves = self.tree.apply(self._tree_input(x, index), check_input=False)
@@ -82,6 +86,11 @@ class Conditional:
         width = np.maximum(_MIN_DONORS, (end - first) ** (2 / 3)) * self.smoothing.local**0.5
         width = np.minimum(width, end - first)
         place = np.clip(place - width / 2, first, end - width) + width * rng.random(len(x))
+        if is_whole:
+            sizes = np.bincount(leaves)
+            ranks = place.argsort().argsort() - (sizes.cumsum() - sizes)[leaves]
+            even = first + (ranks + rng.random(len(x))) / sizes[leaves] * (end - first)
+            place = np.where(sizes[leaves] >= _EVEN_ROWS, even, place)
         donors = self.rows[place.astype(int).clip(first, end - 1)]
         return donors, self.slopes[leaves] * (index - self.index[donors])
 

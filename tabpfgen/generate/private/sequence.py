@@ -95,20 +95,22 @@ class Sequence:
         """Draw a whole table, for `draw` to place rows that are only a part of one."""
         pools: Pools = {}
         size = np.clip(2 * len(self.real), *_POOL_ROWS)
-        self.draw(self.real[np.resize(rng.permutation(len(self.real)), size)], pools, rng)
+        self.draw(self.real[np.resize(rng.permutation(len(self.real)), size)], rng, pools)
         return pools
 
-    def draw(self, rows: Floats, pools: Pools, rng: np.random.Generator) -> Rows:
+    def draw(self, rows: Floats, rng: np.random.Generator, pools: Pools | None = None) -> Rows:
         """Fill in all but the given variables.
 
         A raw draw becomes a quantile by its place in its pool. So each column keeps its
-        distribution, and errors do not pile up. Pools that are absent are made from these rows.
+        distribution, and errors do not pile up. Without `pools`, the rows are a whole table, and
+        are their own pool.
         """
+        is_whole, pools = pools is None, {} if pools is None else pools
         x = np.zeros((len(rows), self.width), dtype=np.float32, order="F")
         for v in self.given:
             x[:, self.columns[v]] = self._features(rows, v)
         for v, conditional, fitted, n_features in self.steps:
-            donors, shifts = conditional.draw(x[:, :n_features], rng)
+            donors, shifts = conditional.draw(x[:, :n_features], is_whole, rng)
             rows[:, v] = self.real[fitted[donors], v]
             if v < self.n_numbers:
                 raw = ndtri(rows[:, v]) + shifts + 1e-3 * rng.normal(size=len(rows))

@@ -51,10 +51,11 @@ class PrivateSource:
         table: LabelledTable,
         model: ModelChoice | None,
         min_count: int,
+        smoothing: float,
         rng: np.random.Generator,
     ) -> None:
         self.table = table
-        self.smoothing, self.leak = choose_smoothing(table, min_count, rng)
+        self.smoothing, self.leak = choose_smoothing(table, min_count, smoothing, rng)
         self.sequence = Sequence(table.encoded, table.class_codes, self.smoothing, rng)
         self.shares = np.ones(1) if table.classes is None else table.labels.shares
         self.judge = None
@@ -75,7 +76,7 @@ class PrivateSource:
         """Make a row for each label, where the labels are in the table's shares."""
         least = np.clip(len(self.table.class_codes), *_WHOLE_ROWS)
         padded = rng.permutation(np.r_[labels, self._labels(max(least - len(labels), 0))])
-        rows = self.sequence.draw(self.sequence.start(padded), {}, rng)
+        rows = self.sequence.draw(self.sequence.start(padded), rng)
         if self.judge is not None:
             rows = relabel(rows, self.judge, rng)
         picks = np.empty(len(labels), dtype=np.int64)
@@ -93,7 +94,7 @@ class PrivateSource:
         """
         sequence, pool = self.sequence, None
         if allowed:
-            pool = sequence.draw(sequence.start(self._labels(BLOCK_ROWS)), {}, rng)
+            pool = sequence.draw(sequence.start(self._labels(BLOCK_ROWS)), rng)
             table = self.table
             sequence = Sequence(
                 table.encoded, table.class_codes, self.smoothing, rng, allowed, keep_labels
@@ -130,7 +131,7 @@ class PrivateSource:
                 )
                 if len(donors) >= _MATCHES:
                     rows[np.ix_(own, loose)] = drawn[np.ix_(rng.choice(donors, len(own)), loose)]
-        return sequence.draw(rows, pools, rng)
+        return sequence.draw(rows, rng, pools)
 
     def _labels(self, n_rows: int) -> Ints:
         return np.repeat(np.arange(len(self.shares)), apportion(n_rows, self.shares))
