@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted, check_scalar
 from tabpfgen._arrays import Ints, seeded
 from tabpfgen.generate.blocks import BLOCK_ROWS, run_blocks
 from tabpfgen.generate.energy import CONTEXT_ROWS
-from tabpfgen.generate.private.audit import MAX_SMOOTHING
+from tabpfgen.generate.private.audit import MAX_SMOOTHING, Protection
 from tabpfgen.generate.private.source import PrivateSource, refuse_exposed
 from tabpfgen.generate.redraw import redraw_invalid
 from tabpfgen.generate.source import Settings, Source
@@ -154,8 +154,12 @@ class TabPFGen(BaseEstimator):
         self.verbose = verbose
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Read a table, with classes, a continuous target or none as `y`."""
+    def fit(self, X: Any, y: Any = None, *, n_rows: int | None = None) -> Self:
+        """Read a table, with classes, a continuous target or none as `y`.
+
+        More private rows tell an attacker more. If you will give out more than the table has,
+        pass their number as `n_rows`, and the model is smoothed for that many.
+        """
         self._validate_params()
         table, values = read_xy(X, y)
         method = self._choose_method()
@@ -184,7 +188,8 @@ class TabPFGen(BaseEstimator):
             self.smoothing_, self.leak_ = None, None
         else:
             model = None if self.n_steps == 0 else (self.model, self.device)
-            self._source = PrivateSource(self._table, model, min_count, self.smoothing, self._rng)
+            protection = Protection(min_count, self.smoothing, (n_rows or 0) / len(table))
+            self._source = PrivateSource(self._table, model, protection, self._rng)
             self.smoothing_, self.leak_ = self._source.smoothing.local, self._source.leak._asdict()
         self.method_, self.target_type_ = method, target.type
         self.column_types_ = self._table.column_types

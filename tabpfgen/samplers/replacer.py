@@ -60,4 +60,5 @@ class TabPFGenReplacer(TableSampler):
         self.generator_ = clone_generator(self.generator, self.random_state)
         if self.generator_.method == "auto":
             self.generator_.set_params(method="private")
-        return self.generator_.fit(X, y).sample(self.sampling_strategy_)
+        n_rows = self.sampling_strategy_
+        return self.generator_.fit(X, y, n_rows=n_rows).sample(n_rows)

@@ -99,8 +99,10 @@ def find_valid_rows(table: pd.DataFrame, constraints: Iterable[Constraint]) -> B
 
 def as_float(value: Any, cells: pd.Series) -> float:
     """Return a value as `to_floats` would if it were one of the cells."""
+    if cells.isna().all():
+        return 0.0  # There is nothing to compare it with.
     keys = sort_keys(cells.dropna().head(100))
-    example = keys.iloc[0] if keys is not None and len(keys) else 0.0
+    example = 0.0 if keys is None else keys.iloc[0]
     try:
         if isinstance(example, pd.Period):
             value = pd.Period(value, example.freq)

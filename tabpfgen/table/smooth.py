@@ -31,7 +31,7 @@ class SmoothScale(Scale):
     def __init__(self, cells: pd.Series, ranks: Ints, min_count: int) -> None:
         super().__init__(cells, ranks)
         is_word = self.floats == -np.inf
-        words = cells.take(self.order[is_word])
+        words = cells.take(self.order[is_word]).astype(object)
         self.word_places = np.flatnonzero(words.map(words.value_counts()).to_numpy() >= min_count)
         values, counts = np.unique(self.floats[~is_word], return_counts=True)
         common = counts >= min_count

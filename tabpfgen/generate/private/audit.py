@@ -23,6 +23,8 @@ _LAG = 4
 _PART_CELLS, _PART_ROWS = 40_000, (1000, 3000)
 # Trials of a short table are repeated until they have attacked this many rows, or columns.
 _ATTACKED_ROWS, _ATTACKED_COLUMNS, _MAX_TRIALS = 400, 150, 6
+# Past this many rows for each real one, more of them hardly help an attacker.
+_MAX_RELEASE = 5
 # The larger ridge gives the stronger attack where columns outnumber rows.
 _RIDGES = (1e-3, 0.3)
 
@@ -43,12 +45,20 @@ _AIM, _LIMIT = np.array(Leak(0.006, 0.016, 0.035, 0.07)), np.array(Leak(0.04, 0.
 _NOISE = np.array(Leak(0.4, 0.35, 0.6, 0.2))
 
 
+class Protection(NamedTuple):
+    """`TabPFGen`'s `min_count` and least `smoothing`, and the rows to give out for each real one."""
+
+    min_count: int
+    smoothing: float
+    release: float
+
+
 def choose_smoothing(
-    table: LabelledTable, min_count: int, least: float, rng: np.random.Generator
+    table: LabelledTable, protection: Protection, rng: np.random.Generator
 ) -> tuple[Smoothing, Leak]:
     """Return the least smoothing tried that protects the table, and the leak that is left."""
-    smoothing = Smoothing(least, least)
-    trials, n_rows = _Trials(table, min_count, rng), len(table.class_codes)
+    smoothing = Smoothing(protection.smoothing, protection.smoothing)
+    trials, n_rows = _Trials(table, protection, rng), len(table.class_codes)
     while True:
         gains, used = trials.attack(smoothing), np.log(smoothing) / np.log(MAX_SMOOTHING)
         excess = gains / (_AIM + (_LIMIT - _AIM) * used[[0, 0, 0, 1]] + _NOISE / n_rows**0.5)
@@ -77,8 +87,11 @@ def _raise(smoothing: Smoothing, near: float, far: float) -> Smoothing:
 class _Trials:
     """Pairs of disjoint parts of a table. Each is the other's held-out rows, and its reference."""
 
-    def __init__(self, table: LabelledTable, min_count: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, table: LabelledTable, protection: Protection, rng: np.random.Generator
+    ) -> None:
         codec, self.classes, self.rng = table.codec, table.class_codes, rng
+        min_count, self.release = protection.min_count, np.clip(protection.release, 1, _MAX_RELEASE)
         used = [j for j, kind in enumerate(codec.kinds) if kind != "id"]
         self.cells = pd.DataFrame(Numbers(codec.table, codec.kinds).plain(codec.table)[:, used])
         self.kinds: dict[Any, str] = {place: codec.kinds[j] for place, j in enumerate(used)}
@@ -115,7 +128,10 @@ class _Trials:
 
     def _generate(self, rows: Ints, table: LabelledTable, smoothing: Smoothing) -> pd.DataFrame:
         sequence = Sequence(table.encoded, self.classes[rows], smoothing, self.rng)
-        new = sequence.draw(sequence.start(self.classes[rows]), self.rng)
+        labels = self.classes[
+            np.resize(self.rng.permutation(rows), round(self.release * len(rows)))
+        ]
+        new = sequence.draw(sequence.start(labels), self.rng)
         return table.cells(new.quantiles, new.codes, self.rng).copy().assign(y=new.labels)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from tabpfgen._arrays import Bools, Floats, Ints
 from tabpfgen.generate.blocks import BLOCK_ROWS, Maker, Rows
-from tabpfgen.generate.private.audit import NOT_PRIVATE, choose_smoothing
+from tabpfgen.generate.private.audit import NOT_PRIVATE, Protection, choose_smoothing
 from tabpfgen.generate.private.experts import ModelChoice
 from tabpfgen.generate.private.judge import Judge
 from tabpfgen.generate.private.labelling import relabel
@@ -50,12 +50,11 @@ class PrivateSource:
         self,
         table: LabelledTable,
         model: ModelChoice | None,
-        min_count: int,
-        smoothing: float,
+        protection: Protection,
         rng: np.random.Generator,
     ) -> None:
         self.table = table
-        self.smoothing, self.leak = choose_smoothing(table, min_count, smoothing, rng)
+        self.smoothing, self.leak = choose_smoothing(table, protection, rng)
         self.sequence = Sequence(table.encoded, table.class_codes, self.smoothing, rng)
         self.shares = np.ones(1) if table.classes is None else table.labels.shares
         self.judge = None
