@@ -177,6 +177,24 @@ def test_rare_categories_are_withheld_from_cells_and_dtypes(rng, contain):
     assert "kuru" not in str(np.asarray(new).tolist()) + repr(list(getattr(new, "dtypes", [])))
 
 
+@pytest.mark.parametrize("n_levels", [70, 150])
+def test_a_column_of_barely_common_categories_is_withheld_not_the_table(rng, n_levels):
+    X = pd.DataFrame({"postcode": rng.integers(n_levels, size=400), "x": rng.normal(size=400)})
+    X["postcode"] = X["postcode"].map("P{}".format)
+    generator = TabPFGen(random_state=0).fit(X)
+    assert generator.column_types_ == {"postcode": "id", "x": "numeric"}
+    assert not set(generator.sample(400)[0]["postcode"]) & set(X["postcode"])
+
+
+def test_the_sizes_of_many_small_categories_are_not_given_away(rng):
+    sizes = np.r_[200, np.tile([11, 19], 15)]
+    X = pd.DataFrame({"clinic": [f"c{k}" for k in np.repeat(np.arange(31), sizes)]})
+    X[["a", "b", "c"]] = rng.normal(size=(len(X), 3))
+    made = replaced(X)["clinic"].value_counts()[X["clinic"].unique()].to_numpy()
+    assert made[0] == pytest.approx(200, abs=5)
+    assert made[1::2].mean() == pytest.approx(made[2::2].mean(), abs=1.5)
+
+
 @pytest.mark.parametrize("holders", [1, 4])
 def test_extreme_values_are_withheld_and_the_bulk_is_unharmed(rng, holders):
     X = pd.DataFrame(

@@ -18,6 +18,8 @@ _PERSONAL_NAME = re.compile(
     r"|^(ssn|iban|passport)"
 )
 _EMAIL = r"[^@\s]+@[^@\s]+\.\w+"
+# Shares of the rows: the least in categories that are shown, and the most in those that just are.
+_SHOWN, _AT_THRESHOLD, _AT_THRESHOLD_NOISE = 0.25, 0.05, 0.7
 _DONORS = 200
 _DONOR_COLUMNS = 100
 
@@ -30,17 +32,29 @@ def is_common(ranks: Ints, min_count: int) -> Bools:
 def private_kinds(
     table: pd.DataFrame, kinds: list[str], declared: Mapping[Any, str], min_count: int
 ) -> list[str]:
-    """Read as ids the columns that name people, even many times, or have only rare values."""
+    """Read as ids the columns that name people, even many times, or whose values are too rare."""
     found = []
     for (name, cells), kind in zip(table.items(), kinds, strict=True):
         counts = cells.value_counts(sort=False).loc[lambda counts: counts > 0]
-        if kind == "categorical":
-            has_few = counts.sum() < 2 * min_count <= len(cells) - counts.sum()
-            kind = kind if has_few or not len(counts) or counts.max() >= min_count else "id"
+        sizes = counts.to_numpy(int)
+        if kind == "categorical" and _is_too_fine(sizes, len(cells), min_count, name in declared):
+            kind = "id"
         if name not in declared and _names_people(name, counts.index.to_series(), kind):
             kind = "id"
         found.append(kind)
     return found
+
+
+def _is_too_fine(counts: Ints, n_rows: int, min_count: int, is_declared: bool) -> bool:
+    """Whether showing only a column's common categories would distort it, or tell on its rows."""
+    if not len(counts) or counts.sum() < 2 * min_count <= n_rows - counts.sum():
+        return False
+    if len(counts) <= FEW_VALUES or min_count == 1 or is_declared:
+        return counts.max() < min_count
+    # A category at the threshold is shown only because each of its rows is in the table.
+    at_threshold = counts[np.abs(counts - min_count) <= 1].sum() / 3 / n_rows
+    is_telling = at_threshold > _AT_THRESHOLD + _AT_THRESHOLD_NOISE / n_rows**0.5
+    return is_telling or counts[counts >= min_count].sum() < _SHOWN * counts.sum()
 
 
 def _names_people(name: Hashable, values: pd.Series, kind: str) -> bool:
@@ -59,8 +73,10 @@ def hide_rare(codes: Ints, ranks: Ints, numeric: Bools, min_count: int) -> Ints:
     if common.all():
         return codes
     donors = np.flatnonzero(common if common.any() else codes == np.bincount(codes).argmax())
-    donors = np.random.default_rng(len(donors)).permutation(donors)[:_DONORS]
-    gaps = np.zeros(((~common).sum(), len(donors)), dtype=np.float32)
+    rng = np.random.default_rng(len(donors))
+    donors = rng.permutation(donors)[:_DONORS]
+    # Ties are broken at random, or one code would get all the rows.
+    gaps = 1e-3 * rng.random(((~common).sum(), len(donors)), dtype=np.float32)
     for column, is_number in zip(ranks.T[:_DONOR_COLUMNS], numeric, strict=False):
         differences = np.abs(column[~common, None] - column[donors])
         gaps += differences / max(column.max(), 1) if is_number else differences > 0

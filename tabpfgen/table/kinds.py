@@ -34,9 +34,17 @@ def infer_kinds(table: pd.DataFrame, declared: Mapping[Any, str] | None) -> list
                 f"Column {name!r} is declared numeric, but not all its values are numbers or "
                 "dates. Convert it, or declare it categorical."
             )
-    # Repeated rows, as in a bootstrap sample, would hide that an id is unique.
+    # Repeated rows, as in a bootstrap sample, would hide that an id is unique. But where the other
+    # columns allow few combinations, rows repeat by chance, and dropping them makes ids of cities.
     distinct = table[~table.duplicated()]
-    return [declared.get(name) or _infer(name, cells.dropna()) for name, cells in distinct.items()]
+    by_chance = np.zeros(table.shape[1], dtype=bool)
+    if len(distinct) < len(table):
+        variety = np.log(distinct.nunique(dropna=False).to_numpy())
+        by_chance = variety.sum() - variety < np.log(len(distinct))
+    return [
+        declared.get(name) or _infer(name, (table if keep else distinct).iloc[:, j].dropna())
+        for j, (name, keep) in enumerate(zip(table.columns, by_chance, strict=True))
+    ]
 
 
 def not_a_column(name: Hashable, table: pd.DataFrame) -> str:

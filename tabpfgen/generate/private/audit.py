@@ -11,6 +11,7 @@ from tabpfgen.evaluation import attacks
 from tabpfgen.evaluation.tables import Tables, align
 from tabpfgen.generate.private.conditional import Smoothing
 from tabpfgen.generate.private.sequence import Sequence
+from tabpfgen.table.hiding import private_kinds
 from tabpfgen.table.labelled import LabelledTable
 from tabpfgen.table.numbers import Numbers
 from tabpfgen.table.target import read_target
@@ -46,7 +47,7 @@ _NOISE = np.array(Leak(0.4, 0.35, 0.6, 0.2))
 
 
 class Protection(NamedTuple):
-    """`TabPFGen`'s `min_count` and least `smoothing`, and the rows to give out for each real one."""
+    """`TabPFGen`'s `min_count` and least `smoothing`, and the new rows for each real one."""
 
     min_count: int
     smoothing: float
@@ -68,7 +69,7 @@ def choose_smoothing(
             raise ValueError(
                 f"A table of {n_rows:,} rows and {len(table.columns):,} columns cannot be "
                 "protected: even from its smoothest model, an attacker can tell who was in it. "
-                f"Drop columns or add rows. {NOT_PRIVATE}"
+                f"Drop columns, merge small categories or add rows. {NOT_PRIVATE}"
             )
         smoothing = _raise(smoothing, near=excess[:3].max(), far=excess[3])
 
@@ -98,15 +99,18 @@ class _Trials:
         n_rows, n_columns = len(self.cells), max(len(used), 1)
         self.n_parts = max(2, int(n_rows / np.clip(_PART_CELLS / n_columns, *_PART_ROWS)))
         n_trials = min(_ATTACKED_ROWS / n_rows, _ATTACKED_COLUMNS / n_columns, _MAX_TRIALS)
-        target, self.pairs = read_target(None, n_rows, "auto"), []
+        target = read_target(None, n_rows, "auto")
+
+        def part(rows: Ints) -> tuple[Ints, LabelledTable]:
+            # A column may be too fine for a part alone, which says nothing of the whole table.
+            kinds = private_kinds(self.cells.iloc[rows], list(self.kinds.values()), {}, min_count)
+            types = dict(enumerate(kinds))
+            return rows, LabelledTable(self.cells, target, rows, types, (), min_count)
+
+        self.pairs = []
         for _ in range(int(np.ceil(n_trials)) if used else 0):
             dealt = np.lexsort((rng.random(n_rows), self.classes))
-            self.pairs.append(
-                [
-                    (rows, LabelledTable(self.cells, target, rows, self.kinds, (), min_count))
-                    for rows in (dealt[:: self.n_parts], dealt[1 :: self.n_parts])
-                ]
-            )
+            self.pairs.append([part(dealt[first :: self.n_parts]) for first in (0, 1)])
 
     def attack(self, smoothing: Smoothing) -> Floats:
         """Return the attacks' gains, as in `Leak`, scaled to the size of the whole table."""

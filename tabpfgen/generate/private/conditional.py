@@ -29,7 +29,7 @@ class Conditional:
     """Finds a donor for each new row: a real row in the same leaf, with a similar index.
 
     `x` holds the real rows' features and `y` their normal scores, or their one-hot categories.
-    `costs` is the evidence that each feature needs.
+    `costs` is the evidence that each feature needs, and `odds` each row's weight as a donor.
     """
 
     def __init__(
@@ -37,6 +37,7 @@ class Conditional:
         x: Floats,
         y: Floats,
         costs: Floats,
+        odds: Floats,
         smoothing: Smoothing,
         rng: np.random.Generator,
     ) -> None:
@@ -68,6 +69,8 @@ class Conditional:
         leaves = self.tree.apply(self._tree_input(x, index), check_input=False)
         self.rows = np.lexsort((rng.random(n_rows), index, leaves))
         self.starts = np.searchsorted(leaves[self.rows], np.arange(self.tree.tree_.node_count + 1))
+        shares = odds / np.bincount(leaves, odds)[leaves] * np.bincount(leaves)[leaves]
+        self.edges = shares[self.rows].cumsum()
         self.index, self.reach = index, (index.min() - 1, index.max() + 1)
         self.keys = self._keys(leaves, index)[self.rows]
         self.slopes = _slopes(leaves, index, y) if y.ndim == 1 else np.zeros(len(self.starts))
@@ -91,7 +94,7 @@ class Conditional:
             ranks = place.argsort().argsort() - (sizes.cumsum() - sizes)[leaves]
             even = first + (ranks + rng.random(len(x))) / sizes[leaves] * (end - first)
             place = np.where(sizes[leaves] >= _EVEN_ROWS, even, place)
-        donors = self.rows[place.astype(int).clip(first, end - 1)]
+        donors = self.rows[self.edges.searchsorted(place, "right").clip(first, end - 1)]
         return donors, self.slopes[leaves] * (index - self.index[donors])
 
     def _index(self, x: Floats) -> Floats:

@@ -53,7 +53,7 @@ class Linear:
 
 
 class Trees:
-    """Boosted trees. Random cuts follow slopes better, and the best cuts follow thresholds."""
+    """Boosted trees. On classes, random cuts follow slopes better, and the best ones thresholds."""
 
     def __init__(self, x: Inputs, y: Any, random_cuts: bool, rng: np.random.Generator) -> None:
         import lightgbm
@@ -74,7 +74,11 @@ class Trees:
             "num_threads": 1,
             "verbose": -1,
         }
-        rounds = {0: 160, 2: 120}.get(self.n_classes, 50)
+        if not self.n_classes:
+            # A quantity says more for each row than a class does, and repays a closer fit.
+            options |= {"extra_trees": False, "min_data_in_leaf": 3}
+            options |= {"feature_fraction": 0.8, "lambda_l2": 5}
+        rounds = {0: 300, 2: 120}.get(self.n_classes, 50)
         self.model = lightgbm.train(options, lightgbm.Dataset(x.scores, y), rounds)
 
     def __call__(self, x: Inputs) -> Floats:

@@ -17,6 +17,8 @@ _POOL_ROWS = (2000, 20_000)
 # Past this smoothing few relations are left to drop, and the columns themselves are blurred.
 _BLUR_FROM = 4
 _CLASS_COST = 2.0
+# With more levels than this of under that many rows, chance decides most of their order.
+_SMALL_LEVELS, _SMALL_LEVEL_ROWS = 8, 20
 
 # For each numeric variable, the raw draws for a whole table, in order.
 Pools = dict[int, Floats]
@@ -76,13 +78,15 @@ class Sequence:
         self.steps = []
         for v in order[len(given) :]:
             known = self.columns[v][0]
+            odds: Floats
             if v < self.n_numbers:
                 rows = np.flatnonzero(present[:, v])
-                y = scores[rows, v]
+                y, odds = scores[rows, v], np.ones(len(rows))
             else:
                 rows, y = np.arange(len(x)), x[:, self.columns[v]].astype(float)
+                odds = _even_odds(self.real[:, v].astype(int), smoothing.local)
             parents = x[:, :known] if len(rows) == len(x) else x[rows, :known]
-            conditional = Conditional(parents, y, costs[:known], smoothing, rng)
+            conditional = Conditional(parents, y, costs[:known], odds, smoothing, rng)
             self.steps.append(_Step(v, conditional, rows, known))
         blur = max(np.log2(smoothing.broad / _BLUR_FROM), 0) / np.sqrt(len(x))
         self.blur = blur * rng.normal(size=(2, self.n_numbers)) if blur else None
@@ -145,6 +149,18 @@ class Sequence:
         limit = _MAX_CLASS_LEVELS if v == self.real.shape[1] - 1 else _MAX_LEVELS
         by_count = np.argsort(-counts, kind="stable")
         return by_count[: 1 if n_levels <= 2 else min(n_levels, limit)].tolist()
+
+
+def _even_odds(codes: Ints, smoothing: float) -> Floats:
+    """Weigh rows so that a column's many small levels come out equally often.
+
+    A level is more common for holding a given person, and in a small one that shows.
+    """
+    counts = np.bincount(codes)
+    small = (counts > 0) & (counts < _SMALL_LEVEL_ROWS * smoothing**0.5)
+    if small.sum() <= _SMALL_LEVELS:
+        return np.ones(len(codes))
+    return np.where(small[codes], counts[small].mean() / counts[codes], 1)
 
 
 def _order(scores: Floats, codes: Ints) -> list[int]:
