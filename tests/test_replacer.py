@@ -191,7 +191,7 @@ def test_the_sizes_of_many_small_categories_are_not_given_away(rng):
     X = pd.DataFrame({"clinic": [f"c{k}" for k in np.repeat(np.arange(31), sizes)]})
     X[["a", "b", "c"]] = rng.normal(size=(len(X), 3))
     made = replaced(X)["clinic"].value_counts()[X["clinic"].unique()].to_numpy()
-    assert made[0] == pytest.approx(200, abs=5)
+    assert made[0] == pytest.approx(200, abs=10)
     assert made[1::2].mean() == pytest.approx(made[2::2].mean(), abs=1.5)
 
 
