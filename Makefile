@@ -21,6 +21,8 @@ benchmark: $(READY)
 	$(BIN)/python -m benchmarks.resampling balance --data-dir $(DATA)
 	$(BIN)/python -m benchmarks.resampling augment --data-dir $(DATA)
 	$(BIN)/python -m benchmarks.replacing replace --data-dir $(DATA)
+	$(BIN)/python -m benchmarks.imputing impute --data-dir $(DATA) --seeds 1
+	$(BIN)/python -m benchmarks.transfer transfer --data-dir $(DATA)
 	$(BIN)/python -m benchmarks.summaries summarize --data-dir $(DATA)
 
 # On Linux, these settings keep freed memory and generated kernels from one step to the next.

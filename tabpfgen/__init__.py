@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tabpfgen.evaluation import evaluate
     from tabpfgen.generate.generator import TabPFGen
+    from tabpfgen.imputer import TabPFGenImputer
     from tabpfgen.model import builtin_checkpoint
     from tabpfgen.reduce.features import FeatureReducer
     from tabpfgen.reduce.score import pdf_energy_score
@@ -14,16 +15,19 @@ if TYPE_CHECKING:
     from tabpfgen.samplers.sketcher import Sketcher
     from tabpfgen.samplers.summarizer import TabPFGenSummarizer
     from tabpfgen.table.constraints import Below, Between, Together
+    from tabpfgen.transfer import PseudoFeatures
 
 __version__ = "0.1.0"
 __all__ = [
     "Below",
     "Between",
     "FeatureReducer",
+    "PseudoFeatures",
     "Sketcher",
     "TabPFGen",
     "TabPFGenAugmenter",
     "TabPFGenBalancer",
+    "TabPFGenImputer",
     "TabPFGenReplacer",
     "TabPFGenSummarizer",
     "Together",
@@ -37,10 +41,12 @@ _HOMES = {
     "Below": "table.constraints",
     "Between": "table.constraints",
     "FeatureReducer": "reduce.features",
+    "PseudoFeatures": "transfer",
     "Sketcher": "samplers.sketcher",
     "TabPFGen": "generate.generator",
     "TabPFGenAugmenter": "samplers.adding",
     "TabPFGenBalancer": "samplers.adding",
+    "TabPFGenImputer": "imputer",
     "TabPFGenReplacer": "samplers.replacer",
     "TabPFGenSummarizer": "samplers.summarizer",
     "Together": "table.constraints",

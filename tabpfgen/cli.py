@@ -26,6 +26,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
             from tabpfgen.commands.audit import evaluate_files
 
             print(evaluate_files(options))
+        elif options.command == "impute":
+            from tabpfgen.commands.impute import impute_file
+
+            print(impute_file(options))
         else:
             from tabpfgen.commands.resample import resample_file
 
@@ -83,6 +87,17 @@ def _parser() -> argparse.ArgumentParser:
         "--features", type=int, metavar="D", help="keep the D columns that say most of the target"
     )
 
+    impute = commands.add_parser("impute", help="fill missing cells")
+    impute.add_argument(
+        "--target", metavar="COLUMN", help="a column to predict later: neither used nor filled"
+    )
+    impute.add_argument(
+        "--draws", type=int, metavar="N", help="write N copies with random draws, not best guesses"
+    )
+    impute.add_argument(
+        "--marker", default="draw", metavar="NAME", help="the column that numbers those copies"
+    )
+
     evaluate = commands.add_parser(
         "evaluate", help="measure any synthetic table against a real one"
     )
@@ -114,9 +129,9 @@ def _parser() -> argparse.ArgumentParser:
         )
     for command in (balance, augment, replace):
         _add_constraints(command)
-    for command in (balance, augment, replace, summarize):
-        _add_sampler_options(command)
-    for command in (balance, augment, replace, summarize, evaluate):
+    for command in (balance, augment, replace, summarize, impute):
+        _add_output_options(command)
+    for command in (balance, augment, replace, summarize, impute, evaluate):
         _add_shared_options(command)
 
     commands.add_parser("demo", help="balance a real table, and compare the result with SMOTE's")
@@ -141,7 +156,7 @@ def _add_constraints(command: argparse.ArgumentParser) -> None:
     )
 
 
-def _add_sampler_options(command: argparse.ArgumentParser) -> None:
+def _add_output_options(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("input", type=Path, metavar="INPUT", help="a CSV or TSV file, gzipped or not")
     add("-o", "--output", type=Path, required=True, help="the file to write")

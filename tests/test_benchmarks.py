@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 
-from benchmarks import replacing, summaries
+from benchmarks import imputing, replacing, summaries, transfer
 from benchmarks.resampling import run, smote, summarize
 from benchmarks.results import Options
 
@@ -27,6 +27,32 @@ def test_summaries_are_scored_on_a_mixed_table(tmp_path, customers):
     assert len(results) == 4 * 3
     assert results["accuracy"].min() > 0.7
     assert "100 summarized" in summaries.summarize("summarize", results)
+
+
+def test_a_fifth_of_the_cells_are_removed(rng):
+    x = rng.normal(size=(5000, 10))
+    for mechanism, n_whole in zip(imputing.MECHANISMS, (0, 3), strict=True):
+        removed = imputing.remove_cells(x, mechanism, rng)
+        assert (round(removed.mean(), 2), (~removed.any(0)).sum()) == (0.2, n_whole)
+
+
+def test_imputers_are_scored(tmp_path, customers):
+    X = customers[0][["age", "plan"]].assign(months=lambda X: 12 * X["age"] + np.arange(200) % 12)
+    X.assign(y=0).to_csv(tmp_path / "mixed.csv.gz", index=False)
+    results = imputing.run("impute", Options(tmp_path, ["mixed"], 1, "builtin", tmp_path))
+    errors = results.groupby("method")["nrmse"].mean()
+    assert errors["TabPFGen"] < 0.6 * errors["mean and mode"]
+    assert "MissForest" in imputing.summarize(results)
+
+
+def test_transfer_is_scored(tmp_path, rng):
+    y = rng.integers(2, size=1000)
+    table = pd.DataFrame(rng.normal(size=(1000, 3)) + y[:, None]).assign(y=y)
+    table.to_csv(tmp_path / "blobs.csv.gz", index=False)
+    results = transfer.run("transfer", Options(tmp_path, ["blobs"], 1, "builtin", tmp_path))
+    scores = results[results["rows"] == 200].groupby("method")["auc"].mean()
+    assert scores["pseudo-features"] > scores["shared columns"]
+    assert "pseudo-features" in transfer.summarize(results)
 
 
 def test_replacements_are_scored_with_and_without_tabpfn(tmp_path, customers):

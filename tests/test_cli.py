@@ -44,6 +44,36 @@ def cells(text, **options):
     return pd.read_csv(io.StringIO(text), dtype=str, keep_default_na=False, **options)
 
 
+def test_impute_fills_blanks_and_leaves_every_other_cell_as_written(run, table):
+    real = cells(table.to_csv(index=False, float_format="%.2f", na_rep="?"))
+    real.loc[:9, ["plan", "postcode", "joined", "outcome"]], real["empty"] = "", ""
+    real.loc[10:12, "age"], real["spend"] = (
+        ["<18", "NA", "41.0"],
+        real["spend"].str.replace(".", ","),
+    )
+    out = cells(run(real.to_csv(index=False, sep=";"), command="impute"), sep=";")
+    blank = real.isin(["", "?"]).assign(outcome=False, empty=False, age=real["age"] == "NA")
+    pd.testing.assert_frame_equal(out != real, blank)
+    forms = {
+        "spend": r"\d+,\d\d",
+        "joined": r"202\d-\d\d-\d\d",
+        "postcode": r"\d{5}",
+        "age": r"\d\d",
+    }
+    for name, form in forms.items():
+        assert out[name][blank[name]].str.fullmatch(form).all()
+
+
+def test_impute_numbers_its_draws(run, table):
+    text = table.to_csv(index=False)
+    out = cells(run(text, "--draws", "3", command="impute", target=None))
+    assert out["draw"].tolist() == np.repeat(["1", "2", "3"], 200).tolist()
+    differs = out["spend"][:200].to_numpy() != out["spend"][200:400].to_numpy()
+    assert differs.tolist() == table["spend"].isna().tolist()
+    assert "--marker" in run(text, "--draws", "2", "--marker", "age", command="impute")
+    assert "at least 1" in run(text, "--draws", "0", command="impute")
+
+
 def test_balance_writes_the_real_rows_as_read_then_valid_ones(run, table):
     text = table.to_csv(index=False, float_format="%.2f", na_rep="?")
     real, out = cells(text), cells(run(text))

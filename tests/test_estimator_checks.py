@@ -7,6 +7,7 @@ from tabpfgen import (
     TabPFGen,
     TabPFGenAugmenter,
     TabPFGenBalancer,
+    TabPFGenImputer,
     TabPFGenReplacer,
     TabPFGenSummarizer,
 )
@@ -22,8 +23,9 @@ SAMPLERS = [
         for method in ("random", "kmeans", "coreset", "closest")
     ),
 ]
-REDUCERS = [
-    FeatureReducer(2, method, random_state=0) for method in ("random", "mutual_info", "pca")
+TRANSFORMERS = [
+    *(FeatureReducer(2, method, random_state=0) for method in ("random", "mutual_info", "pca")),
+    TabPFGenImputer(random_state=0),
 ]
 
 
@@ -43,6 +45,6 @@ def test_imbalanced_learn(estimator, check):
     check(estimator)
 
 
-@sklearn_checks([*SAMPLERS, *REDUCERS, TabPFGen(method="density", random_state=0)])
+@sklearn_checks([*SAMPLERS, *TRANSFORMERS, TabPFGen(method="density", random_state=0)])
 def test_scikit_learn(estimator, check):
     check(estimator)

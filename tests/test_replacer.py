@@ -300,6 +300,12 @@ def test_all_categorical_with_200_levels(rng):
     assert new["city"].nunique() > 180
 
 
+def test_nan_in_a_polars_frame_is_a_missing_cell(blobs):
+    X = pl.DataFrame(np.where(np.arange(150)[:, None] < 30, np.nan, blobs[0]))
+    new = TabPFGenReplacer(random_state=0).fit_resample(X, blobs[1])[0]
+    assert new.null_count().row(0) == pytest.approx([30] * 3, abs=8)
+
+
 def test_sparse_matrices_and_lists_stay_so(blobs):
     X = sparse.csr_array(blobs[0].clip(0).astype(np.float32))
     new = TabPFGenReplacer().fit_resample(X, blobs[1])[0]

@@ -59,6 +59,14 @@ class Input:
         """Return the column that an option means."""
         return find_column(self.file.cells, name, option)
 
+    def check_marker(self, job: str) -> None:
+        """Refuse to add a column under a name that the table has."""
+        if self.options.marker in self.file.cells.columns:
+            raise ValueError(
+                f"The table already has a column {self.options.marker!r}. Name the column that "
+                f"{job} with --marker."
+            )
+
     def _constraint(self, text: str) -> Constraint:
         if not (found := re.fullmatch(r"\s*(.+?)\s*([<>]=?)\s*(.+?)\s*", text)):
             raise ValueError(f"--constraint takes a rule such as 'start<=end'; got {text!r}.")
@@ -79,6 +87,12 @@ def pairs(items: list[str], option: str, form: str) -> list[tuple[str, str]]:
         if "=" not in item:
             raise ValueError(f"{option} takes {form}; got {item!r}.")
     return [(name, value) for name, _, value in (item.rpartition("=") for item in items)]
+
+
+def describe_types(types: dict[str, str]) -> list[str]:
+    """Return a line for each type, with its columns."""
+    kinds = sorted(set(types.values()))
+    return [f"{kind}: {some([name for name in types if types[name] == kind])}" for kind in kinds]
 
 
 def some(names: list[str]) -> str:

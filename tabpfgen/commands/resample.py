@@ -11,7 +11,7 @@ import pandas as pd
 import tabpfgen
 from tabpfgen._writing import check_output, drafting
 from tabpfgen.commands.audit import audit, check_report, hold_back
-from tabpfgen.commands.inputs import Input, pairs, some
+from tabpfgen.commands.inputs import Input, describe_types, pairs, some
 from tabpfgen.table.containers import read_xy
 from tabpfgen.table.files import SUFFIXES, write_table
 
@@ -53,9 +53,7 @@ def resample_file(options: Namespace) -> str:
     lines = [f"Wrote {len(cells):,} rows to {options.output}: {made}."]
     if y is not None:
         lines.append(_describe_target(y, y_out, fitted.target_type_))
-    types = fitted.column_types_
-    for kind in sorted(set(types.values())):
-        lines.append(f"{kind}: {some([name for name in types if types[name] == kind])}")
+    lines += describe_types(fitted.column_types_)
     if strays := source.spelling.stray_words():
         lines.append(f"modelled as missing: {some(strays)}")
     return "\n".join(lines + last_lines)
@@ -64,11 +62,7 @@ def resample_file(options: Namespace) -> str:
 def _add_rows(source: Input, X: pd.DataFrame, y: Any, generator: Any) -> _Outcome:
     """Put synthetic rows under the real ones, which stay as they were read."""
     options, spelling = source.options, source.spelling
-    if options.marker in spelling.cells.columns:
-        raise ValueError(
-            f"The table already has a column {options.marker!r}. Name the column that marks "
-            "synthetic rows with --marker."
-        )
+    source.check_marker("marks synthetic rows")
     sampler: tabpfgen.TabPFGenBalancer | tabpfgen.TabPFGenAugmenter
     if options.command == "balance":
         labels = dict(zip(spelling.cells[y.name].str.strip(), y, strict=True))

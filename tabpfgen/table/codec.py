@@ -49,7 +49,9 @@ class Codec:
     ) -> None:
         self.table, self.kinds = table, list(kinds)
         columns = [cells for _, cells in table.items()]
-        ranks = np.column_stack([_rank(*pair) for pair in zip(columns, self.kinds, strict=True)])
+        ranks = np.column_stack(
+            [rank_cells(*pair) for pair in zip(columns, self.kinds, strict=True)]
+        )
         self.ranks = ranks
         missing = ranks < 0
         self.ids = [
@@ -139,7 +141,7 @@ class Codec:
         return pd.concat(columns, axis=1, ignore_index=True).set_axis(self.table.columns, axis=1)
 
 
-def _rank(cells: pd.Series, kind: str) -> Ints:
+def rank_cells(cells: pd.Series, kind: str) -> Ints:
     """Number a column's distinct values, in order where they have one. Missing cells get -1."""
     present = cells.notna().to_numpy()
     values = cells[present]

@@ -27,6 +27,9 @@ def read_xy(X: Any, y: Any) -> tuple[pd.DataFrame, pd.Series | None]:
         raise ValueError(f"Column name {name!r} occurs more than once. Rename the columns.")
     for name, cells in table.items():
         _check_cells(cells, f"Column {name!r}")
+        # Arrow and Polars keep NaN apart from null, but here both are missing.
+        if cells.dtype.kind == "f" and not isinstance(cells.dtype, np.dtype):
+            table[name] = cells.mask(np.isnan(cells.to_numpy(float, na_value=0)))
     if y is None:
         return table, None
     target = _read_target(y)
@@ -88,6 +91,14 @@ def take_columns(X: Any, table: pd.DataFrame, columns: Ints) -> Any:
     return _restore_table(table.iloc[:, columns], empty_like(X))
 
 
+def restore_rows(X: Any, table: pd.DataFrame) -> Any:
+    """Return a changed reading of X in its container and with its index. A list gives an array."""
+    if isinstance(X, list | tuple):
+        return table.infer_objects().to_numpy()
+    restored = _restore_table(table.reset_index(drop=True), empty_like(X))
+    return restored.set_axis(X.index) if isinstance(X, pd.DataFrame) else restored
+
+
 def restore_xy(
     table: pd.DataFrame, target: pd.Series | None, like: tuple[Any, Any]
 ) -> tuple[Any, Any]:
@@ -114,7 +125,7 @@ def _restore_table(table: pd.DataFrame, like: Any) -> Any:
         return table.astype(sparse_dtypes) if sparse_dtypes else table
     if _is_polars(like):
         # A private table's dtype differs where the real one lists values that are withheld.
-        same = (_read_table(like).dtypes == table.dtypes).to_numpy()
+        same = (_read_table(like).dtypes.reindex(table.columns) == table.dtypes).to_numpy()
         schema = {name: like.schema[name] for name in table.columns[same]}
         return sys.modules["polars"].from_pandas(table).cast(schema)
     if sparse.issparse(like):

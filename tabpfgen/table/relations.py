@@ -8,7 +8,7 @@ import numpy as np
 from tabpfgen._arrays import Ints
 
 # A rule is believed when the log of the chance that it holds by accident is below this.
-_LOG_CHANCE = -25
+LOG_CHANCE = -25
 
 
 def find_one_hot_groups(ranks: Ints, flags: list[int]) -> list[list[int]]:
@@ -54,7 +54,7 @@ def find_leaders(ranks: Ints, preference: list[int]) -> dict[int, int]:
         if n_values[leader] <= len(ranks) / 2:
             repeats = len(ranks) - n_values[leader]
             followers += _determined(
-                ranks, others[repeats * log_match[others] < _LOG_CHANCE], leader
+                ranks, others[repeats * log_match[others] < LOG_CHANCE], leader
             )
         leaders.update(dict.fromkeys(followers, leader))
     return leaders

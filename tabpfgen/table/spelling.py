@@ -104,13 +104,18 @@ class Spelling:
             words[missing] = rng.choice(blanks, missing.sum()) if len(blanks) else ""
         return pd.DataFrame(spelled)
 
+    def is_blank(self, name: str) -> pd.Series:
+        """Mark a column's cells that say nothing but that they are missing."""
+        blank = self.table[name].isna()
+        blank[blank] = self.cells[name][blank].str.strip().str.casefold().isin(_MISSING)
+        return blank
+
     def stray_words(self) -> list[str]:
         """List the words in numeric columns that were read as missing, but may mean more."""
         return [
             f"{word!r} in {name}"
             for name in self.readings
-            for word in self.cells[name][self.table[name].isna()].unique()
-            if word.strip().casefold() not in _MISSING
+            for word in self.cells[name][self.table[name].isna() & ~self.is_blank(name)].unique()
         ]
 
 

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -18,44 +18,33 @@ from tabpfgen.model.context import Context
 ModelChoice = tuple[str | os.PathLike[str], str | torch.device]
 
 
-class Inputs(NamedTuple):
-    """Rows as normal scores, for TabPFN and the trees, and in their own units."""
-
-    scores: Floats
-    units: Floats
-
-    def take(self, rows: Any) -> "Inputs":
-        """Return some of the rows."""
-        return Inputs(self.scores[rows], self.units[rows])
-
-
 class Expert(Protocol):
     """A fitted model. A target of floats is a quantity, and one of integers is classes."""
 
-    def __call__(self, x: Inputs) -> Floats:
+    def __call__(self, x: Floats) -> Floats:
         """Return a column for each class, or one for the quantity."""
 
 
 class Linear:
     """A ridge regression, or a logistic one."""
 
-    def __init__(self, x: Inputs, y: Any) -> None:
+    def __init__(self, x: Floats, y: Any) -> None:
         self.model = Ridge(3) if y.dtype.kind == "f" else LogisticRegression(C=0.5, tol=1e-3)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
-            self.model.fit(x.units, y)
+            self.model.fit(x, y)
 
-    def __call__(self, x: Inputs) -> Floats:
+    def __call__(self, x: Floats) -> Floats:
         """Predict the rows' target."""
         if isinstance(self.model, Ridge):
-            return self.model.predict(x.units)[:, None]
-        return self.model.predict_proba(x.units)
+            return self.model.predict(x)[:, None]
+        return self.model.predict_proba(x)
 
 
 class Trees:
     """Boosted trees. On classes, random cuts follow slopes better, and the best ones thresholds."""
 
-    def __init__(self, x: Inputs, y: Any, random_cuts: bool, rng: np.random.Generator) -> None:
+    def __init__(self, x: Floats, y: Any, random_cuts: bool, rng: np.random.Generator) -> None:
         import lightgbm
 
         self.n_classes = 0 if y.dtype.kind == "f" else int(y.max()) + 1
@@ -79,11 +68,11 @@ class Trees:
             options |= {"extra_trees": False, "min_data_in_leaf": 3}
             options |= {"feature_fraction": 0.8, "lambda_l2": 5}
         rounds = {0: 300, 2: 120}.get(self.n_classes, 50)
-        self.model = lightgbm.train(options, lightgbm.Dataset(x.scores, y), rounds)
+        self.model = lightgbm.train(options, lightgbm.Dataset(x, y), rounds)
 
-    def __call__(self, x: Inputs) -> Floats:
+    def __call__(self, x: Floats) -> Floats:
         """Predict the rows' target."""
-        found = np.asarray(self.model.predict(x.scores, num_threads=1)).reshape(len(x.scores), -1)
+        found = np.asarray(self.model.predict(x, num_threads=1)).reshape(len(x), -1)
         return np.hstack([1 - found, found]) if self.n_classes == 2 else found
 
 
@@ -92,7 +81,7 @@ class TabPFN:
 
     def __init__(
         self,
-        x: Inputs,
+        x: Floats,
         y: Any,
         labels: Ints,
         shares: Floats,
@@ -100,22 +89,22 @@ class TabPFN:
         rng: np.random.Generator,
     ) -> None:
         self.model, self.shares, slots = model, shares, rng.permutation(len(shares))
-        self.view = view = make_view(x.scores, labels, slots, shares, load_model(*model), rng)
-        self.seen = x.scores[np.ix_(view.rows, view.columns)], slots[labels[view.rows]]
+        self.view = view = make_view(x, labels, slots, shares, load_model(*model), rng)
+        self.seen = x[np.ix_(view.rows, view.columns)], slots[labels[view.rows]]
         self.values = np.eye(len(shares))
         if y.dtype.kind == "f":
             self.values = (np.bincount(labels, y) / np.bincount(labels))[:, None]
         self._context: Context | None = None
 
-    def __call__(self, x: Inputs) -> Floats:
+    def __call__(self, x: Floats) -> Floats:
         """Predict the rows' target."""
         model, view = load_model(*self.model), self.view
         if not len(view.columns):
-            return np.tile(self.shares @ self.values, (len(x.scores), 1))
+            return np.tile(self.shares @ self.values, (len(x), 1))
         with model.own_modes():
             if self._context is None:
                 self._context = Context(model, *map(model.put, self.seen))
-            logits = self._context.predict(model.put(x.scores[:, view.columns])).cpu().numpy()
+            logits = self._context.predict(model.put(x[:, view.columns])).cpu().numpy()
         return softmax(logits + view.log_shift, axis=1)[:, view.slots] @ self.values
 
     def __getstate__(self) -> dict[str, Any]:

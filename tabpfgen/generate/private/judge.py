@@ -4,7 +4,7 @@ TabPFN reads at most a thousand rows, so on long tables the trees take over. The
 rows that each model has not seen.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,7 +15,7 @@ from tabpfgen._arrays import Floats
 from tabpfgen.generate.blocks import Rows
 from tabpfgen.generate.density import to_scores
 from tabpfgen.generate.features import Features
-from tabpfgen.generate.private.experts import Expert, Inputs, Linear, ModelChoice, TabPFN, Trees
+from tabpfgen.generate.private.experts import Expert, Linear, ModelChoice, TabPFN, Trees
 from tabpfgen.generate.private.linear import Design
 from tabpfgen.table.labelled import LabelledTable
 
@@ -28,6 +28,17 @@ _EVENNESS = 8.0
 _FLOOR = 1e-5
 # TabPFN takes nearly all the time, so each new row is put to only this many of its contexts.
 _CONTEXTS = 2
+
+
+class Inputs(NamedTuple):
+    """Rows as normal scores, for TabPFN and the trees, and in their own units."""
+
+    scores: Floats
+    units: Floats
+
+    def take(self, rows: Any) -> "Inputs":
+        """Return some of the rows."""
+        return Inputs(self.scores[rows], self.units[rows])
 
 
 class Judge:
@@ -55,9 +66,9 @@ class Judge:
         x, found = Inputs(self.features.real, self.design(self.real)), []
         for fold, held in enumerate(folds):
             rows = np.setdiff1d(dealt, held)
-            seen = x.take(rows), self.truth[rows]
+            seen = x.scores[rows], self.truth[rows]
             experts: dict[str, Expert] = {
-                "linear": Linear(*seen),
+                "linear": Linear(x.units[rows], self.truth[rows]),
                 "trees": Trees(*seen, fold % 2 == 0, rng),
             }
             if model is not None:
@@ -87,7 +98,8 @@ class Judge:
         return total
 
     def _ask(self, expert: Expert, x: Inputs) -> Floats:
-        return np.log(expert(x) + _FLOOR) if self.pivot is None else expert(x)
+        found = expert(x.units if isinstance(expert, Linear) else x.scores)
+        return np.log(found + _FLOOR) if self.pivot is None else found
 
 
 def _weigh(scores: Floats, truth: Any) -> Floats:
