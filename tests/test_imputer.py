@@ -139,7 +139,8 @@ def test_columns_that_go_missing_together_are_guessed_from_the_rest(rng, n_known
     assert rmse(out["a"], X["a"], gone) < (1.25 if n_known < 100 else 1.06)
     assert (out["side"] == X["side"])[gone].mean() > 0.8
     assert (draw["a"] - draw["b"]).std() < 0.6
-    assert (draw["a"] - 2 * draw["x"]).std() == pytest.approx(1, abs=0.25)
+    # With few known rows, draws are wider for what those leave unsure.
+    assert 0.85 < (draw["a"] - 2 * draw["x"]).std() < (1.6 if n_known < 100 else 1.2)
 
 
 def test_intervals_cover_and_draws_keep_relations(rng):

@@ -58,7 +58,7 @@ def plan_blocks(known: Bools, links: Floats) -> Iterator[Plan]:
     # Nothing shows how two columns relate if no row has both, so one must not guess the other.
     apart = (known.T * 1.0 @ known == 0) & (np.outer(counts, counts) >= _APART_ROWS * len(known))
     groups: dict[bytes, list[int]] = {}
-    for j in order:
+    for j in order.tolist():
         is_sparse = counts[j] < _SPARSE * len(known) and not apart[j].any()
         groups.setdefault((known[:, j] if is_sparse else apart[j]).tobytes(), []).append(j)
     for group in groups.values():

@@ -26,7 +26,7 @@ _TREES = {
 }
 _TREE_ROWS, _FOLDS, _LONG_ROWS = 60, 3, 4000
 _ROUNDS, _PATIENCE = 150, 6
-# Trees that take less than this share off the squared error are not worth their time.
+# A correction that takes less than this share off the squared error is not worth its time.
 _LEAST_GAIN = 0.01
 _MAX_DONORS, _UNSEEN_DONORS, _SPIKE_SHARE = 120, 10, 0.05
 # TabPFN's time grows with the square of the rows, and its lead over a linear model shrinks.
@@ -43,9 +43,13 @@ class Evidence(NamedTuple):
     mean: Floats
     spread: Floats
 
-    def stacked(self) -> Floats:
+    def for_number(self) -> Floats:
         """Return all of it as the columns of one matrix."""
         return np.column_stack(self)
+
+    def for_category(self) -> Floats:
+        """Return the columns and the guess, which for a category is of its standardized score."""
+        return np.column_stack([self.others, self.mean.clip(-4, 4)])
 
 
 class NumberModel:
@@ -53,14 +57,16 @@ class NumberModel:
 
     def __init__(self, seen: Evidence, values: Floats, rng: np.random.Generator) -> None:
         self.span, self.neighbours = (values.min(), values.max()), None
-        if len(values) >= _TREE_ROWS and seen.others.shape[1]:
-            self.neighbours = Neighbours(seen.others, seen.mean, values, rng)
-            seen = seen._replace(mean=self.neighbours.own)
+        can_learn = len(values) >= _TREE_ROWS and seen.others.shape[1]
+        if can_learn:
+            near = Neighbours(seen.others, seen.mean, values, rng)
+            if _pays(values - seen.mean, values - near.own):
+                self.neighbours, seen = near, seen._replace(mean=near.own)
         errors = values - seen.mean
         self.unit, self.boosters = errors.std() + 1e-300, list[lightgbm.Booster]()
         guesses, scored = seen.mean, np.arange(len(values))
-        if self.neighbours is not None:
-            corrections = self._boost(seen.stacked(), errors / self.unit, rng)
+        if can_learn:
+            corrections = self._boost(seen.for_number(), errors / self.unit, rng)
             guesses = guesses + self.unit * corrections
             scored = np.flatnonzero(~np.isnan(corrections))
         self.values, self.spreads = values[scored], seen.spread[scored]
@@ -72,7 +78,7 @@ class NumberModel:
         """Return each row's expected value."""
         if self.neighbours is not None:
             rows = rows._replace(mean=self.neighbours.adjust(rows.others, rows.mean))
-        x = rows.stacked()
+        x = rows.for_number()
         found = [booster.predict(x, num_threads=1) for booster in self.boosters]
         return (rows.mean + self.unit * np.mean(found or [0], axis=0)).clip(*self.span)
 
@@ -121,7 +127,7 @@ class NumberModel:
             found[held] = booster.predict(x[held], num_threads=1)
             if not fold:
                 rounds = booster.best_iteration
-                if np.var((errors - found)[held]) >= (1 - _LEAST_GAIN) * np.var(errors[held]):
+                if not _pays(errors[held], (errors - found)[held]):
                     return np.zeros(len(x))
             self.boosters.append(booster)
         return found
@@ -141,10 +147,10 @@ class CategoryModel:
         rng: np.random.Generator,
     ) -> None:
         self.levels, y = np.unique(codes, return_inverse=True)
-        x, n_levels = seen.others, len(self.levels)
+        x, n_levels = seen.for_category(), len(self.levels)
         self.shares = np.bincount(y) / len(y)
         self.booster = self.second = self.tabpfn = None
-        if n_levels == 1 or not x.shape[1]:
+        if n_levels == 1 or not seen.others.shape[1]:
             return
         if n_levels > _BOOSTED_LEVELS:
             forest = ExtraTreesClassifier(
@@ -172,7 +178,7 @@ class CategoryModel:
 
     def chances(self, rows: Evidence) -> Floats:
         """Return the probability of each of the `levels` in each row."""
-        x = rows.others
+        x = rows.for_category()
         found: Floats = np.tile(self.shares, (len(x), 1))
         if self.tabpfn is not None:
             found = self.tabpfn(x.astype(np.float32))
@@ -184,6 +190,10 @@ class CategoryModel:
         boosted = np.hstack([1 - boosted, boosted]) if len(self.levels) == 2 else boosted
         share = _LINEAR_SHARE if self.tabpfn is None else _TABPFN_SHARE
         return share * found + (1 - share) * boosted
+
+
+def _pays(before: Floats, after: Floats) -> bool:
+    return bool(np.var(after) < (1 - _LEAST_GAIN) * np.var(before))
 
 
 def _options(n_rows: int, rng: np.random.Generator) -> dict[str, Any]:

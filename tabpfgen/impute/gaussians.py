@@ -7,10 +7,10 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.cluster import kmeans_plusplus
 
-from tabpfgen._arrays import Bools, Floats, Ints
+from tabpfgen._arrays import Floats, Ints
 
 _BATCH_CELLS = 100_000
-_EM_STEPS, _LLOYD_STEPS, _MIXTURE_STEPS = 6, 4, 2
+_EM_STEPS, _LLOYD_STEPS = 6, 4
 _FLOOR = 1e-6
 # A component is shrunk toward the pooled covariance by so many rows: for each column, and besides.
 _POOLED_ROWS = (0.3, 4)
@@ -73,35 +73,29 @@ class Mixture:
         return means, variances
 
 
-class Clusters:
-    """Rows split into `size` clusters, with their gaps filled by each cluster's own Gaussian."""
+def fit_mixture(
+    x: Floats, start: Gaussian, size: int, prior_rows: float, rng: np.random.Generator
+) -> Mixture:
+    """Fit up to `size` Gaussians to clusters of the rows, and once more to the rows they claim."""
+    filled, doubt = start.fill(x)
+    identity, doubts = np.eye(x.shape[1]), dict.fromkeys(range(size), doubt)
 
-    def __init__(
-        self, x: Floats, start: Gaussian, size: int, prior_rows: float, rng: np.random.Generator
-    ) -> None:
-        self.filled, doubt = start.fill(x)
-        self.labels, self.prior_rows = _kmeans(self.filled, size, rng), prior_rows
-        self.doubts = dict.fromkeys(range(size), doubt)
-        for _ in range(_MIXTURE_STEPS if size > 1 else 0):
-            shares, parts = self._estimate(np.ones(len(x), dtype=bool))
-            self.labels = Mixture(shares, parts).assign(self.filled)
-            for k in np.unique(self.labels):
-                self.filled[self.labels == k], self.doubts[k] = parts[k].fill(x[self.labels == k])
-
-    def mixture(self, rows: Bools) -> Mixture:
-        """Return the mixture that some of the rows show."""
-        return Mixture(*self._estimate(rows))
-
-    def _estimate(self, rows: Bools) -> tuple[Floats, list[Gaussian]]:
-        labels, sizes = np.unique(self.labels[rows], return_counts=True)
-        members = [(self.filled[rows & (self.labels == k)], self.doubts[k]) for k in labels]
-        shares, prior, weight = sizes / sizes.sum(), np.eye(self.filled.shape[1]), self.prior_rows
+    def estimate(labels: Ints) -> tuple[Floats, list[Gaussian]]:
+        used, counts = np.unique(labels, return_counts=True)
+        members = [(filled[labels == k], doubts[k]) for k in used]
+        prior, weight = identity, prior_rows
         if len(members) > 1:
-            within = np.vstack([own - own.mean(0) for own, _ in members])
-            doubt = np.tensordot(shares, [doubt for _, doubt in members], 1)
-            prior = _moments(within, doubt, prior, weight).covariance * (1 + 0.02 * prior)
+            within = np.vstack([rows - rows.mean(0) for rows, _ in members])
+            doubt = np.average([doubts[k] for k in used], 0, counts)
+            prior = _moments(within, doubt, identity, prior_rows).covariance * (1 + 0.02 * identity)
             weight = _POOLED_ROWS[0] * len(prior) + _POOLED_ROWS[1]
-        return shares, [_moments(*member, prior, weight) for member in members]
+        return counts / len(x), [_moments(*member, prior, weight) for member in members]
+
+    shares, parts = estimate(_kmeans(filled, min(size, len(x)), rng))
+    labels = Mixture(shares, parts).assign(filled)
+    for k in np.unique(labels):
+        filled[labels == k], doubts[k] = parts[k].fill(x[labels == k])
+    return Mixture(*estimate(labels))
 
 
 def _kmeans(x: Floats, size: int, rng: np.random.Generator) -> Ints:

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.optimize import nnls
 
 from tabpfgen._arrays import Floats
-from tabpfgen.impute.gaussians import Clusters, Mixture, fit_gaussian
+from tabpfgen.impute.gaussians import Mixture, fit_gaussian, fit_mixture
 
-_FOLDS = 5
+_FOLDS = 4
 # Components of the mixture of warped columns: for each root of a row, and at most.
 _COMPONENTS = (0.4, 16)
 # How firmly the models' weights are held near equal, in rows.
@@ -79,8 +79,8 @@ class Joint:
         for is_warped, cells in ((False, z), (True, self.warp(z))):
             start = fit_gaussian(cells, prior_rows)
             for size in sorted({1, max(round(most / (2 - is_warped)), 1)}):
-                clusters = Clusters(cells, start, size, prior_rows, rng)
-                mixtures = [clusters.mixture(self.folds != k) for k in range(self.folds.max() + 2)]
+                parts = (cells[self.folds != k] for k in range(self.folds.max() + 2))
+                mixtures = [fit_mixture(part, start, size, prior_rows, rng) for part in parts]
                 self.models.append((is_warped, mixtures))
         found = self._by_fold(z)
         self.weights = np.array([_weigh(found[:-1, :, j], z[:, j]) for j in range(z.shape[1])]).T
