@@ -64,6 +64,15 @@ def test_impute_fills_blanks_and_leaves_every_other_cell_as_written(run, table):
         assert out[name][blank[name]].str.fullmatch(form).all()
 
 
+def test_rows_of_several_batches_make_one_file(run, rng):
+    table = pd.DataFrame({"x": rng.integers(999, size=100), "k": rng.choice(["é", "b"], 100)})
+    text = run(
+        "\ufeff" + table.to_csv(index=False), "--ratio", "1400", command="augment", target=None
+    )
+    assert cells(text)["synthetic"].value_counts().to_dict() == {"true": 140_000, "false": 100}
+    assert "\ufeff" not in text
+
+
 def test_impute_numbers_its_draws(run, table):
     text = table.to_csv(index=False)
     out = cells(run(text, "--draws", "3", command="impute", target=None))

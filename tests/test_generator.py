@@ -1,8 +1,10 @@
 import pickle
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from distributed import Client, get_task_stream
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_diabetes, make_moons
 from sklearn.linear_model import LinearRegression
@@ -69,13 +71,34 @@ def test_a_pickle_goes_on_where_the_generator_was(customers, device, method):
     pd.testing.assert_frame_equal(pickle.loads(saved).sample(10)[0], generator.sample(10)[0])
 
 
+@pytest.fixture(scope="module")
+def cluster():
+    with Client(n_workers=2, threads_per_worker=1, dashboard_address=None) as client:
+        yield client
+
+
 @pytest.mark.parametrize("method", ["private", "density"])
-def test_n_jobs_does_not_change_the_rows(blobs, method):
-    one, two = (
-        TabPFGen(method=method, n_jobs=n, random_state=0).fit(*blobs).sample(8500)[0]
-        for n in (1, 2)
-    )
-    np.testing.assert_array_equal(one, two)
+def test_threads_and_a_cluster_do_not_change_the_rows(blobs, cluster, method):
+    def sample(n_jobs):
+        generator = TabPFGen(method=method, n_steps=1, n_jobs=n_jobs, random_state=0)
+        return generator.fit(*blobs).sample(8500)[0]
+
+    alone = sample(1)
+    np.testing.assert_array_equal(sample(2), alone)
+    with joblib.parallel_config(backend="dask"), get_task_stream(cluster) as stream:
+        np.testing.assert_array_equal(sample(-1), alone)
+    assert len(stream.data) >= 2
+
+
+@pytest.mark.parametrize("method", ["private", "density"])
+def test_batches_add_up_to_the_exact_counts(blobs, method):
+    generator = TabPFGen(method=method, n_steps=0, random_state=0).fit(*blobs)
+    batches = [y for _, y in generator.sample_batches(130_005)]
+    assert len(batches) > 1
+    assert np.bincount(np.concatenate(batches)).tolist() == [104_004, 26_001]
+    wanted = np.arange(130_000) // 120_000
+    made = np.concatenate([y for _, y in generator.sample_batches(len(wanted), y=wanted)])
+    np.testing.assert_array_equal(made, wanted)
 
 
 @pytest.mark.parametrize(

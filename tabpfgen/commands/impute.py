@@ -26,24 +26,24 @@ def impute_file(options: Namespace) -> str:
         device=options.device,
         random_state=options.seed,
     ).fit(X)
-    with warnings.catch_warnings(action="ignore", category=UnfilledWarning):
-        tables = imputer.sample(X, options.draws) if options.draws else [imputer.transform(X)]
-
     blanks = pd.DataFrame({name: spelling.is_blank(name) for name in X})
     wanted = blanks.loc[:, blanks.any() & ~X.columns.isin(imputer.unfilled_)]
-    copies = []
-    for number, table in enumerate(tables, 1):
+
+    def fill(number: int) -> pd.DataFrame:
+        with warnings.catch_warnings(action="ignore", category=UnfilledWarning):
+            table = imputer.sample(X, 1)[0] if options.draws else imputer.transform(X)
         cells = spelling.cells.copy()
         for name, gaps in wanted.items():
             cells.loc[gaps, name] = spelling.spell(table.loc[gaps, [name]], None)[name].to_numpy()
-        copies.append(cells.assign(**{options.marker: number}) if options.draws else cells)
+        return cells.assign(**{options.marker: number + 1}) if options.draws else cells
+
     with drafting(options.output) as draft:
-        write_table(draft, pd.concat(copies), source.file)
+        n_rows = write_table(draft, map(fill, range(options.draws or 1)), source.file)
 
     done = f"filled {wanted.to_numpy().sum():,} cells in {wanted.shape[1]:,} columns"
     if options.draws:
         done += f" of each of {options.draws:,} copies, numbered in column {options.marker!r}"
-    lines = [f"Wrote {len(X) * len(copies):,} rows to {options.output}: {done}."]
+    lines = [f"Wrote {n_rows:,} rows to {options.output}: {done}."]
     lines += describe_types(imputer.column_types_)
     if left := [name for name in imputer.unfilled_ if blanks[name].any()]:
         lines.append(f"left missing, with nothing to learn from: {some(left)}")

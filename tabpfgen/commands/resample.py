@@ -1,7 +1,9 @@
 """The samplers' commands: from a file, through a sampler, to a file."""
 
 from argparse import Namespace
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,13 +19,13 @@ from tabpfgen.table.files import SUFFIXES, write_table
 
 
 class _Outcome(NamedTuple):
-    """The cells to write, their target, the estimator that read the table, and what was made.
+    """Batches of cells to write, the estimator that read the table, and what was made.
 
-    `finish` sees the written file before it gets its name, and returns more lines to print.
+    Each batch comes with its target. `finish` sees the written file before it gets its name, and
+    returns more lines to print.
     """
 
-    cells: pd.DataFrame
-    target: Any
+    batches: Iterable[tuple[pd.DataFrame, Any]]
     fitted: Any
     made: str
     finish: Callable[[Path], list[str]] = lambda _: []
@@ -45,14 +47,24 @@ def resample_file(options: Namespace) -> str:
         random_state=options.seed,
     )
     job = {"summarize": _summarize, "replace": _replace}.get(options.command, _add_rows)
+    batches, fitted, made, finish = job(source, X, y, generator)
+    has_classes, counts = fitted.target_type_ == "classes", Counter[Any]()
+
+    def counted() -> Iterator[pd.DataFrame]:
+        for cells, target in batches:
+            counts.update(target.value_counts().to_dict() if has_classes else {})
+            yield cells
+
     with drafting(options.output) as draft:
-        cells, y_out, fitted, made, finish = job(source, X, y, generator)
-        write_table(draft, cells, source.file)
+        n_rows = write_table(draft, counted(), source.file)
         last_lines = finish(draft)
 
-    lines = [f"Wrote {len(cells):,} rows to {options.output}: {made}."]
-    if y is not None:
-        lines.append(_describe_target(y, y_out, fitted.target_type_))
+    lines = [f"Wrote {n_rows:,} rows to {options.output}: {made}."]
+    if y is not None and has_classes:
+        changes = [f"{c} ({was:,} -> {counts[c]:,})" for c, was in y.value_counts().items()]
+        lines.append(f"target {y.name}, read as classes: {some(changes)}")
+    elif y is not None:
+        lines.append(f"target {y.name}, read as a quantity")
     lines += describe_types(fitted.column_types_)
     if strays := source.spelling.stray_words():
         lines.append(f"modelled as missing: {some(strays)}")
@@ -71,12 +83,13 @@ def _add_rows(source: Input, X: pd.DataFrame, y: Any, generator: Any) -> _Outcom
     else:
         ratio = "auto" if options.ratio is None else options.ratio
         sampler = tabpfgen.TabPFGenAugmenter(ratio=ratio, generator=generator)
-    X_out, y_out = sampler.fit_resample(X, y)
-    new = pd.concat([X_out, y_out], axis=1)[sampler.synthetic_mask_]
-    cells = pd.concat([spelling.cells, spelling.spell(new, options.seed)], ignore_index=True)
-    marks = pd.Series(np.where(sampler.synthetic_mask_, "true", "false"), name=options.marker)
-    made = f"{len(X):,} real, then {len(new):,} synthetic, marked in column {options.marker!r}"
-    return _Outcome(pd.concat([cells, marks], axis=1), y_out, sampler.generator_, made)
+    new = _spelled(source, sampler.fit_batches(X, y))
+    marked = chain(
+        [(spelling.cells.assign(**{options.marker: "false"}), y)],
+        ((cells.assign(**{options.marker: "true"}), target) for cells, target in new),
+    )
+    made = f"{len(X):,} real, then the synthetic ones, marked in column {options.marker!r}"
+    return _Outcome(marked, sampler.generator_, made)
 
 
 def _summarize(source: Input, X: pd.DataFrame, y: Any, generator: Any) -> _Outcome:
@@ -93,13 +106,12 @@ def _summarize(source: Input, X: pd.DataFrame, y: Any, generator: Any) -> _Outco
         ).fit_transform(X, y)
         generator.set_params(column_types={n: kind for n, kind in declared.items() if n in X})
     sampler = tabpfgen.TabPFGenSummarizer(options.rows, generator=generator)
-    X_out, y_out = sampler.fit_resample(X, y)
-    cells = spelling.spell(pd.concat([X_out, y_out], axis=1), options.seed)
+    ((cells, target),) = _spelled(source, [sampler.fit_resample(X, y)])
     if len(X) <= options.rows:
-        return _Outcome(
-            spelling.cells[cells.columns], y_out, sampler, "all the real rows, unchanged"
-        )
-    return _Outcome(cells, y_out, sampler, f"a summary of {len(X):,} rows, which is not private")
+        unchanged = spelling.cells[cells.columns]
+        return _Outcome([(unchanged, target)], sampler, "all the real rows, unchanged")
+    made = f"a summary of {len(X):,} rows, which is not private"
+    return _Outcome([(cells, target)], sampler, made)
 
 
 def _replace(source: Input, X: pd.DataFrame, y: Any, generator: Any) -> _Outcome:
@@ -114,8 +126,8 @@ def _replace(source: Input, X: pd.DataFrame, y: Any, generator: Any) -> _Outcome
     sampler = tabpfgen.TabPFGenReplacer(
         len(X) if options.rows is None else options.rows, generator=generator
     )
-    X_out, y_out = sampler.fit_resample(X[~held], None if y is None else y[~held])
-    new, fitted = pd.concat([X_out, y_out], axis=1), sampler.generator_
+    batches = sampler.fit_batches(X[~held], None if y is None else y[~held])
+    fitted = sampler.generator_
 
     def finish(written: Path) -> list[str]:
         if options.report is None:
@@ -128,8 +140,7 @@ def _replace(source: Input, X: pd.DataFrame, y: Any, generator: Any) -> _Outcome
 
     made = f"all synthetic, from {(~held).sum():,} real rows"
     made += f", with {held.sum():,} more held back for the report" * bool(held.any())
-    cells = source.spelling.spell(new, options.seed, options.min_count)
-    return _Outcome(cells, y_out, fitted, made, finish)
+    return _Outcome(_spelled(source, batches, options.min_count), fitted, made, finish)
 
 
 def _strategy(text: str, labels: dict[str, Any]) -> str | float | dict[Any, int]:
@@ -147,9 +158,8 @@ def _strategy(text: str, labels: dict[str, Any]) -> str | float | dict[Any, int]
     return counts
 
 
-def _describe_target(before: pd.Series, after: pd.Series, reading: str | None) -> str:
-    if reading != "classes":
-        return f"target {before.name}, read as a quantity"
-    was, now = before.value_counts().to_dict(), after.value_counts().to_dict()
-    counts = [f"{label} ({was[label]:,} -> {now.get(label, 0):,})" for label in was]
-    return f"target {before.name}, read as classes: {some(counts)}"
+def _spelled(
+    source: Input, batches: Iterable[tuple[Any, Any]], min_count: int = 1
+) -> Iterator[tuple[pd.DataFrame, Any]]:
+    for X, y in batches:
+        yield source.spelling.spell(pd.concat([X, y], axis=1), source.options.seed, min_count), y

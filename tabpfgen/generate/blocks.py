@@ -1,13 +1,13 @@
-"""Rows made in independent blocks, so that memory is bounded and threads can share the work."""
+"""Rows made in independent blocks, so that memory is bounded and workers can share the work."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
 
 from tabpfgen._arrays import Floats, Ints
-from tabpfgen._progress import progress_bar
 from tabpfgen.table.codec import Encoded
 
 BLOCK_ROWS = 8192
@@ -42,7 +42,7 @@ def run_blocks(
     size: int,
     rng: np.random.Generator,
     n_jobs: int | None,
-    verbose: bool | str,
+    progress: Any,
 ) -> Rows:
     """Give each block its own seed, so that the rows do not depend on how blocks are scheduled."""
     order = rng.permutation(len(labels))
@@ -56,8 +56,7 @@ def run_blocks(
         np.empty((len(labels), table.codes.shape[1]), dtype=np.int64),
         labels.copy(),
     )
-    with progress_bar(verbose, total=len(labels), unit="row") as progress:
-        for result, block in zip(results, blocks, strict=True):
-            rows.put(block, result)
-            progress.update(len(block))
+    for result, block in zip(results, blocks, strict=True):
+        rows.put(block, result)
+        progress.update(len(block))
     return rows

@@ -1,12 +1,12 @@
 """The generator: every choice about how synthetic rows are made."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 import torch
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
@@ -14,14 +14,16 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, check_scalar
 
 from tabpfgen._arrays import Ints, seeded
-from tabpfgen.generate.blocks import BLOCK_ROWS, run_blocks
+from tabpfgen._progress import progress_bar
+from tabpfgen.generate.blocks import BLOCK_ROWS, Maker, run_blocks
 from tabpfgen.generate.energy import CONTEXT_ROWS
+from tabpfgen.generate.labels import label_batches
 from tabpfgen.generate.private.audit import MAX_SMOOTHING, Protection
 from tabpfgen.generate.private.source import PrivateSource, refuse_exposed
 from tabpfgen.generate.redraw import redraw_invalid
 from tabpfgen.generate.source import Settings, Source
 from tabpfgen.model._tabpfn import load_model
-from tabpfgen.reduce.strata import allocate, apportion, at_most, random_rows
+from tabpfgen.reduce.strata import allocate, at_most, random_rows
 from tabpfgen.table.conditions import Conditions
 from tabpfgen.table.constraints import Constraint
 from tabpfgen.table.containers import accept_tables, empty_like, note_columns, read_xy, restore_xy
@@ -34,6 +36,7 @@ _DEFAULTS = {"density": (2, 0.5), "paper": (200, 0.01)}
 _FIT_ROWS, _PRIVATE_FIT_ROWS = (2000, 20_000), (2000, 50_000)
 _FIT_CELLS = 3_000_000
 _CLASS_ROWS = 50
+_BATCH_CELLS = 1_500_000
 
 
 class TabPFGen(BaseEstimator):
@@ -79,7 +82,8 @@ class TabPFGen(BaseEstimator):
     device : str or torch.device, default="auto"
         "auto" takes CUDA, then MPS, then the CPU.
     n_jobs : int, optional
-        Blocks of rows to run at once. It does not change the rows.
+        Blocks of rows to run at once, in threads or on joblib's active backend. It does not change
+        the rows.
     verbose : bool or "auto", default="auto"
         Whether to show progress. "auto" does on long work in a terminal or notebook.
     random_state : int or RandomState, optional
@@ -206,30 +210,49 @@ class TabPFGen(BaseEstimator):
         both ends, or None for a missing cell; the other columns, and the classes, follow from
         those. Every call gives different rows.
         """
+        (rows,) = self._sample(n_rows, y, where, is_split=False)
+        return rows
+
+    def sample_batches(
+        self, n_rows: int, y: Any = None, where: Mapping[Any, Any] | None = None
+    ) -> Iterator[tuple[Any, Any]]:
+        """Yield as many rows of each class as `sample` returns, in batches of bounded memory."""
+        return self._sample(n_rows, y, where, is_split=True)
+
+    def _sample(
+        self, n_rows: int, y: Any, where: Mapping[Any, Any] | None, is_split: bool
+    ) -> Iterator[tuple[Any, Any]]:
         check_is_fitted(self)
         check_scalar(n_rows, "n_rows", Integral, min_val=0)
-        labels, conditions = self._choose_labels(n_rows, y), self._read_conditions(where)
-        source, rng = self._source, self._rng
+        table, source, rng = self._table, self._source, self._rng
+        batch_rows = BLOCK_ROWS * max(_BATCH_CELLS // (BLOCK_ROWS * (len(table.columns) + 10)), 1)
+        batches = label_batches(
+            n_rows, y, table.classes, source.shares, batch_rows if is_split else n_rows, rng
+        )
+        first, conditions = next(batches), self._read_conditions(where)
+        is_whole = isinstance(source, PrivateSource) and y is None and conditions is None
+        make: Maker
         if isinstance(source, Source):
-            make = source.maker()
-        elif y is None and conditions is None:
+            make = source.make
+        elif is_whole:
             make = source.make_whole
         else:
-            make = source.conditional(
-                {} if conditions is None else conditions.allowed, y is not None, rng
-            )
-        if conditions is not None and y is not None and self._table.classes is not None:
-            names, codes = self._table.classes.tolist(), self._table.class_codes
-            conditions.refuse_clashes({f"y={names[c]!r}": codes == c for c in np.unique(labels)})
+            allowed = {} if conditions is None else conditions.allowed
+            make = source.conditional(allowed, y is not None, rng)
         # The swap term makes each block a context: it must fit the model, and mix the classes.
         size = CONTEXT_ROWS if self.method_ == "paper" else BLOCK_ROWS
-        rows = run_blocks(make, labels, self._table.encoded, size, rng, self.n_jobs, self.verbose)
-        if self._constraints or conditions is not None:
-            if isinstance(source, PrivateSource) and y is None and conditions is None:
-                make = source.conditional({}, True, rng)
-            rows = redraw_invalid(rows, make, self._table, self._constraints, conditions, rng)
-        cells = self._table.cells(rows.quantiles, rows.codes, rng, conditions)
-        return restore_xy(*self._table.split(cells, rows.labels), self._like)
+        with progress_bar(self.verbose, total=n_rows, unit="row") as progress:
+            for labels in chain([first], batches):
+                if conditions is not None and y is not None:
+                    table.refuse_clashes(conditions, labels)
+                rows = run_blocks(make, labels, table.encoded, size, rng, self.n_jobs, progress)
+                if self._constraints or conditions is not None:
+                    redo = make
+                    if isinstance(source, PrivateSource) and is_whole:
+                        redo = source.conditional({}, True, rng)
+                    rows = redraw_invalid(rows, redo, table, self._constraints, conditions, rng)
+                cells = table.cells(rows.quantiles, rows.codes, rng, conditions)
+                yield restore_xy(*table.split(cells, rows.labels), self._like)
 
     def _choose_method(self) -> str:
         if (self.method, self.energy) == ("private", "tilted"):
@@ -273,20 +296,6 @@ class TabPFGen(BaseEstimator):
             step_size=self.step_size or step_size,
             swap_weight=self.swap_weight,
         )
-
-    def _choose_labels(self, n_rows: int, y: Any) -> Ints:
-        if y is None:
-            counts = apportion(n_rows, self._source.shares)
-            return self._rng.permutation(np.repeat(np.arange(len(counts)), counts))
-        if self._table.classes is None:
-            raise ValueError("y can only be chosen when the generator was fitted on classes.")
-        wanted = list(y) if pd.api.types.is_list_like(y) else [y] * n_rows
-        if len(wanted) != n_rows:
-            raise ValueError(f"y must be one class, or {n_rows} of them; got {len(wanted)}.")
-        numbers = {label: number for number, label in enumerate(self._table.classes)}
-        if unknown := set(wanted) - set(numbers):
-            raise ValueError(f"y={unknown.pop()!r} is not among the classes {list(numbers)}.")
-        return np.array([numbers[label] for label in wanted], dtype=np.int64)
 
     def __sklearn_tags__(self) -> Tags:
         return accept_tables(super().__sklearn_tags__())

@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from scipy.special import ndtr
 from torch import Tensor
 
 from tabpfgen._arrays import Ints
-from tabpfgen.generate.blocks import Maker, Rows
+from tabpfgen.generate.blocks import Rows
 from tabpfgen.generate.chains import RowEnergy, run_from_density, run_from_rows
 from tabpfgen.generate.density import StartDensity, to_scores
 from tabpfgen.generate.energy import Energy, plan_views
@@ -51,15 +50,13 @@ class Source:
         )
         self._energy: Energy | None = None
 
-    def maker(self) -> Maker:
-        """Return the function that runs one chain for each label of a block."""
-        if self._energy is None:
+    def make(self, labels: Ints, rng: np.random.Generator) -> Rows:
+        """Run one chain for each label of a block."""
+        if (energy := self._energy) is None:
             model = load_model(self.settings.model, self.settings.device)
             real = self.features.real, self.labels.of_rows
-            self._energy = Energy(model, *real, self.views, normalized=self.density is not None)
-        return partial(self._run_block, self._energy)
-
-    def _run_block(self, energy: Energy, labels: Ints, rng: np.random.Generator) -> Rows:
+            energy = Energy(model, *real, self.views, normalized=self.density is not None)
+            self._energy = energy
         device, settings = energy.model.device, self.settings
         steps: dict[str, Any] = {"n_steps": settings.n_steps, "step_size": settings.step_size}
         with energy.model.own_modes():

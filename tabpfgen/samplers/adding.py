@@ -1,6 +1,5 @@
 """The samplers that add synthetic rows to the real ones."""
 
-from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from numbers import Real
 from typing import Any, ClassVar
@@ -11,8 +10,8 @@ from imblearn.over_sampling.base import BaseOverSampler
 from imblearn.utils import check_sampling_strategy
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from tabpfgen.generate.generator import TabPFGen, clone_generator
-from tabpfgen.samplers.base import TableSampler
+from tabpfgen.generate.generator import TabPFGen
+from tabpfgen.samplers.generating import GeneratingSampler
 from tabpfgen.table.containers import stack
 from tabpfgen.table.target import is_whole, read_target
 
@@ -20,37 +19,24 @@ _AUTO_ROWS = 5000
 _MAX_AUTO_RATIO = 10
 
 
-class _AddingSampler(TableSampler):
+class _AddingSampler(GeneratingSampler):
     """Returns the real rows unchanged, then synthetic ones."""
 
-    generator: TabPFGen | None
-    random_state: int | np.random.RandomState | None
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "generator": [TabPFGen, None],
-        "random_state": ["random_state"],
-    }
-
     def _fit_resample(self, X: pd.DataFrame, y: pd.Series | None) -> tuple[pd.DataFrame, Any]:
-        self.generator_ = clone_generator(self.generator, self.random_state)
         X_new, y_new = self._generate(X, y)
         self.synthetic_mask_ = np.arange(len(X) + len(X_new)) >= len(X)
         return stack(X, X_new), None if y is None else stack(y, y_new)
 
-    def _fit_generator(self, X: pd.DataFrame, y: pd.Series | None, target_type: str) -> TabPFGen:
+    def _fit_for_classifiers(self, X: pd.DataFrame, y: pd.Series | None, **options: Any) -> None:
         """Fit `generator_`, with the energy that serves classifiers if there are classes."""
-        if self.generator_.method == "auto":
-            self.generator_.set_params(method="density")
+        generator = self._new_generator("density").set_params(**options)
         if (
-            self.generator_.energy == "auto"
-            and self.generator_.method != "private"
-            and read_target(y, len(X), target_type).type == "classes"
+            generator.energy == "auto"
+            and generator.method != "private"
+            and read_target(y, len(X), generator.target_type).type == "classes"
         ):
-            self.generator_.set_params(energy="tilted")
-        return self.generator_.set_params(target_type=target_type).fit(X, y)
-
-    @abstractmethod
-    def _generate(self, X: pd.DataFrame, y: Any) -> tuple[pd.DataFrame, Any]:
-        """Fit `generator_` and return the rows to add."""
+            generator.set_params(energy="tilted")
+        generator.fit(X, y)
 
 
 class TabPFGenBalancer(_AddingSampler, BaseOverSampler):
@@ -108,10 +94,10 @@ class TabPFGenBalancer(_AddingSampler, BaseOverSampler):
             self.sampling_strategy, np.asarray(target), self._sampling_type
         )
 
-    def _generate(self, X: pd.DataFrame, y: pd.Series) -> tuple[pd.DataFrame, Any]:
-        generator = self._fit_generator(X, y, "classes")
+    def _fit_generator(self, X: pd.DataFrame, y: pd.Series) -> tuple[int, Any]:
+        self._fit_for_classifiers(X, y, target_type="classes")
         wanted = [label for label, count in self.sampling_strategy_.items() for _ in range(count)]
-        return generator.sample(len(wanted), y=wanted)
+        return len(wanted), wanted
 
 
 class TabPFGenAugmenter(_AddingSampler):
@@ -157,6 +143,6 @@ class TabPFGenAugmenter(_AddingSampler):
         auto = min(_AUTO_ROWS / len(table), _MAX_AUTO_RATIO)
         self.sampling_strategy_ = float(auto if self.ratio == "auto" else self.ratio)
 
-    def _generate(self, X: pd.DataFrame, y: pd.Series | None) -> tuple[pd.DataFrame, Any]:
-        generator = self._fit_generator(X, y, self.generator_.target_type)
-        return generator.sample(round(self.sampling_strategy_ * len(X)))
+    def _fit_generator(self, X: pd.DataFrame, y: pd.Series | None) -> tuple[int, Any]:
+        self._fit_for_classifiers(X, y)
+        return round(self.sampling_strategy_ * len(X)), None

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from sklearn.utils._param_validation import Interval
 
-from tabpfgen.generate.generator import TabPFGen, clone_generator
-from tabpfgen.samplers.base import TableSampler
+from tabpfgen.generate.generator import TabPFGen
+from tabpfgen.samplers.generating import GeneratingSampler
 
 
-class TabPFGenReplacer(TableSampler):
+class TabPFGenReplacer(GeneratingSampler):
     """Replace a sensitive table with synthetic rows. The target may be continuous or absent.
 
     Ids become placeholders, values that few rows hold are withheld, and the model is smoothed until
@@ -38,8 +38,7 @@ class TabPFGenReplacer(TableSampler):
     _sampling_type = "bypass"
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "n_rows": [Interval(Integral, 1, None, closed="left"), None],
-        "generator": [TabPFGen, None],
-        "random_state": ["random_state"],
+        **GeneratingSampler._parameter_constraints,
     }
 
     def __init__(
@@ -57,8 +56,8 @@ class TabPFGenReplacer(TableSampler):
         self.sampling_strategy_ = self.n_rows or len(table)
 
     def _fit_resample(self, X: pd.DataFrame, y: pd.Series | None) -> tuple[pd.DataFrame, Any]:
-        self.generator_ = clone_generator(self.generator, self.random_state)
-        if self.generator_.method == "auto":
-            self.generator_.set_params(method="private")
-        n_rows = self.sampling_strategy_
-        return self.generator_.fit(X, y, n_rows=n_rows).sample(n_rows)
+        return self._generate(X, y)
+
+    def _fit_generator(self, X: pd.DataFrame, y: pd.Series | None) -> tuple[int, Any]:
+        self._new_generator("private").fit(X, y, n_rows=self.sampling_strategy_)
+        return self.sampling_strategy_, None

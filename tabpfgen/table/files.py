@@ -1,9 +1,11 @@
 """Delimited text files, read and written as text so that real cells never change."""
 
 import gzip
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import duckdb
 import pandas as pd
@@ -33,9 +35,7 @@ def read_table(path: Path, target: str | None, encoding: str) -> TextTable:
     """Read a file, and find the column that `target` means."""
     check_suffix(path, SUFFIXES)
     try:
-        with (gzip.open if _is_gzip(path) else open)(
-            path, "rt", encoding=encoding, newline=None
-        ) as file:
+        with _opener(path)(path, "rt", encoding=encoding, newline=None) as file:
             text = file.read()
     except (UnicodeError, LookupError) as error:
         raise ValueError(
@@ -84,12 +84,16 @@ def find_column(cells: pd.DataFrame, name: str, option: str) -> str:
     raise ValueError(f"{option} names {name!r}, {not_a_column(name, cells)}")
 
 
-def write_table(path: Path, cells: pd.DataFrame, like: TextTable) -> None:
-    """Write a file in the manner of another."""
-    delimiter = like.delimiter
+def write_table(path: Path, batches: Iterable[pd.DataFrame], like: TextTable) -> int:
+    """Write batches of rows to a file in the manner of another, and return the rows' number."""
+    delimiter, n_rows = like.delimiter, 0
     if _suffix(path) == ".tsv" or (_suffix(path) == ".csv" and delimiter == "\t"):
         delimiter = "\t" if _suffix(path) == ".tsv" else ","
-    cells.to_csv(path, sep=delimiter, index=False, encoding=like.encoding)
+    with _opener(path)(path, "wt", encoding=like.encoding, newline="") as file:
+        for number, cells in enumerate(batches):
+            cells.to_csv(file, sep=delimiter, index=False, header=not number)
+            n_rows += len(cells)
+    return n_rows
 
 
 def _split(text: str, path: Path) -> tuple[pd.DataFrame, str]:
@@ -119,6 +123,10 @@ def _find_header(top: pd.DataFrame, target: str | None) -> int:
         named = (top == target.strip().casefold()).any(axis=1) & (filled > 1)
         is_header = named if named.any() else is_header
     return int(is_header.to_numpy().argmax())
+
+
+def _opener(path: Path) -> Any:
+    return gzip.open if _is_gzip(path) else open
 
 
 def _is_gzip(path: Path) -> bool:

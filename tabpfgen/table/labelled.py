@@ -113,6 +113,12 @@ class LabelledTable:
                 raise ValueError(f"where names {name!r}, {not_a_column(name, known)}{hint}")
         return Conditions(self.codec, where)
 
+    def refuse_clashes(self, conditions: Conditions, labels: Ints) -> None:
+        """Refuse conditions that no row of one of these classes can meet."""
+        if self.classes is not None:
+            names, codes = self.classes.tolist(), self.class_codes
+            conditions.refuse_clashes({f"y={names[c]!r}": codes == c for c in np.unique(labels)})
+
     def cells(
         self,
         quantiles: Floats,
