@@ -9,8 +9,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from tabpfgen.imputer import TabPFGenImputer
 from tabpfgen.table.containers import read_xy, restore_rows
-from tabpfgen.table.kinds import not_a_column, sort_keys
-from tabpfgen.table.numbers import to_floats
+from tabpfgen.table.kinds import not_a_column
+from tabpfgen.table.numbers import what_is_held
 
 
 class PseudoFeatures(BaseEstimator):
@@ -62,10 +62,11 @@ class PseudoFeatures(BaseEstimator):
         if self.shared_ == self._targets:
             raise ValueError("The tables share no feature. Give matching columns the same name.")
         for name in self.shared_:
-            if _holds(up[name]) != _holds(down[name]) and up[name].count() * down[name].count():
+            held = what_is_held(up[name]), what_is_held(down[name])
+            if all(held) and held[0] != held[1]:
                 raise ValueError(
-                    f"Column {name!r} holds {_holds(up[name])} upstream and {_holds(down[name])} "
-                    "downstream. Convert one of them, or give them different names."
+                    f"Column {name!r} holds {held[0]} upstream and {held[1]} downstream. "
+                    "Convert one of them, or give them different names."
                 )
         self._empty = pd.concat([down[:0], up[:0].drop(columns=self.shared_)], axis=1)
         self.columns_ = self._empty.columns.tolist()
@@ -118,10 +119,3 @@ def _read(X: Any) -> pd.DataFrame:
     if not hasattr(X, "columns"):
         raise ValueError(f"Columns are matched by name, so give frames; got {type(X).__name__}.")
     return read_xy(X, None)[0]
-
-
-def _holds(cells: pd.Series) -> str:
-    values = cells.dropna().head(100)
-    if (keys := sort_keys(values)) is None or keys.empty:
-        return "text" if np.isnan(to_floats(values)).all() else "numbers"
-    return "dates" if hasattr(keys.iloc[0], "year") else "numbers"

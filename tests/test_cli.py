@@ -302,7 +302,7 @@ def test_replace_refuses_bad_options(run, table, options, message, tmp_path, mon
 def test_evaluate_flags_a_copy_and_says_what_it_could_not_assess(table, tmp_path, capsys):
     real, copy, holdout = (str(tmp_path / f"{name}.csv") for name in ("real", "copy", "holdout"))
     table[:100].to_csv(real, index=False, sep=";", decimal=",", date_format="%d.%m.%Y")
-    table[:100].to_csv(copy, index=False)
+    table[:100].rename(columns=str.upper).to_csv(copy, index=False)
     table[100:].to_csv(holdout, index=False)
     page = tmp_path / "report.html"
     assert main(["evaluate", real, copy, "--holdout", holdout, "-o", str(page)]) == 0
@@ -310,3 +310,6 @@ def test_evaluate_flags_a_copy_and_says_what_it_could_not_assess(table, tmp_path
     assert "Do not release" in page.read_text()
     assert main(["evaluate", real, holdout, "--target", "outcome"]) == 0
     assert "Privacy was not assessed" in capsys.readouterr().out
+    table.assign(joined=44_000 + table.index).to_csv(copy, index=False)
+    assert main(["evaluate", real, copy]) == 1
+    assert "'joined' holds dates in the real table, but not" in capsys.readouterr().err

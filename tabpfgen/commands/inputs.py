@@ -42,8 +42,18 @@ class Input:
         """Read another file with these columns. Where it is unclear, it follows this one."""
         file, own = read_table(path, None, self.options.encoding), self.spelling
         decimal = own.decimal if file.delimiter == self.file.delimiter else self.options.decimal
-        as_text = set(file.cells.columns) - set(own.readings)
-        return Spelling(file.cells, file.delimiter, decimal, own.dates, as_text).table
+        # Names in another letter case are this file's too, where only one fits.
+        names = {n.casefold(): n for n in own.cells if n not in file.cells.columns}
+        counts = file.cells.columns.str.casefold().value_counts()
+        cells = file.cells.rename(
+            columns=lambda n: (
+                names.get(n.casefold(), n)
+                if counts[n.casefold()] == 1 and n not in own.cells
+                else n
+            )
+        )
+        as_text = set(cells.columns) - set(own.readings)
+        return Spelling(cells, file.delimiter, decimal, own.dates, as_text).table
 
     def constraints(self) -> list[Constraint]:
         """Read --constraint and --together."""

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype, is_bool_dtype, is_hashable, is_numeric_dtype
+from pandas.api.types import is_bool_dtype, is_hashable, is_numeric_dtype
 
 from tabpfgen._arrays import Floats, Ints
 from tabpfgen.evaluation.space import Space
 from tabpfgen.table.containers import read_xy
-from tabpfgen.table.kinds import infer_kinds, not_a_column, sort_keys
-from tabpfgen.table.numbers import to_floats
+from tabpfgen.table.kinds import infer_kinds, not_a_column
+from tabpfgen.table.numbers import to_floats, what_is_held
 from tabpfgen.table.target import read_target
 
 # A value that fewer real rows hold than this could single a person out.
@@ -174,19 +174,18 @@ def _read_kinds(
 
 
 def _code_numbers(name: Hashable, parts: dict[str, pd.Series]) -> tuple[Floats, Column]:
-    floats = [to_floats(cells) for cells in parts.values()]
-    for (role, cells), numbers in zip(parts.items(), floats, strict=True):
-        if np.isnan(numbers).all() and cells.notna().any():
+    real = what_is_held(parts["real"])
+    for role, cells in parts.items():
+        if (held := what_is_held(cells)) == "text" or (real and held and held != real):
             raise ValueError(
-                f"Column {name!r} holds numbers or dates in the real table, but not in the {role} "
-                "table. Convert it, or declare it categorical with column_types."
+                f"Column {name!r} holds {real or 'numbers'} in the real table, but not in the "
+                f"{role} table. Convert it, or declare it categorical with column_types."
             )
-    x = np.concatenate(floats)
+    x = np.concatenate([to_floats(cells) for cells in parts.values()])
     # A copy that passed through float32 must still equal its source.
     if any(str(cells.dtype).lower() == "float32" for cells in parts.values()):
         x = x.astype(np.float32)
-    keys = sort_keys(parts["real"].dropna().head(1000))
-    return x, Column(name, is_date=keys is not None and infer_dtype(keys).startswith("date"))
+    return x, Column(name, is_date=real == "dates")
 
 
 def _code_categories(name: Hashable, parts: dict[str, pd.Series]) -> tuple[Floats, Column]:

@@ -72,6 +72,16 @@ def to_floats(cells: pd.Series) -> Floats:
     return np.where(np.isinf(floats), np.nan, floats)
 
 
+def what_is_held(cells: pd.Series) -> str | None:
+    """Return "numbers", "dates" or "text", or None for an empty column."""
+    values = cells.dropna().head(1000)
+    if values.empty:
+        return None
+    if (keys := sort_keys(values)) is not None and infer_dtype(keys).startswith("date"):
+        return "dates"
+    return "text" if np.isnan(to_floats(values)).all() else "numbers"
+
+
 def _sorted_levels(cells: pd.Series) -> pd.Index:
     levels = cells.dropna().drop_duplicates().astype(object)
     keys = levels.astype(str) if infer_dtype(levels) == "string" else sort_keys(levels)
