@@ -1,6 +1,7 @@
 """Our time beside TVAE's and ARF's, beside the published loop, and as tables grow."""
 
 import resource
+import signal
 import time
 import warnings
 from collections.abc import Callable
@@ -69,20 +70,37 @@ def _for_peers(table: pd.DataFrame) -> pd.DataFrame:
 
 def run_peers(options: Options) -> pd.DataFrame:
     """Time fit plus sample on whole tables, after a first call has loaded each library."""
-    results, methods = (
-        Results(options, "peers", ["seconds"]),
-        {"TabPFGen": ours, "TVAE": tvae, "ARF": arf},
-    )
+    results = Results(options, "peers", ["seconds"])
     names = options.tables or [*tables.PAPER, "adult"]
     warnings.simplefilter("ignore")
-    for method in methods.values():
+    for method in (ours, tvae, arf):
         method(tables.read(options.data_dir, names[0]).sample(100, random_state=0), 0)
-    for name, seed, title in product(names, range(options.seeds), methods):
-        if results.lacks(name, seed, title):
-            seconds = timed(methods[title], tables.read(options.data_dir, name), seed)
-            results.add(name, seed, title, [[seconds]])
+    for name, seed in product(names, range(options.seeds)):
+        if results.lacks(name, seed, "ARF"):
+            table = tables.read(options.data_dir, name)
+            seconds = {"TabPFGen": timed(ours, table, seed), "TVAE": timed(tvae, table, seed)}
+            # Only the faster peer counts, and ARF can take many times as long.
+            seconds["ARF"] = _timed_within(seconds["TVAE"], arf, table, seed)
+            for title, taken in seconds.items():
+                results.add(name, seed, title, [[taken]])
     found = results.read().pivot_table("seconds", "table", "method")
     return found.assign(ratio=found[["TVAE", "ARF"]].min(axis=1) / found["TabPFGen"])
+
+
+def _timed_within(limit: float, work: Callable[..., Any], *arguments: Any) -> float:
+    """Return the seconds that a call takes, or infinity if it is stopped at the limit."""
+
+    def stop(*_: Any) -> None:
+        raise TimeoutError
+
+    signal.signal(signal.SIGALRM, stop)
+    signal.setitimer(signal.ITIMER_REAL, limit)
+    try:
+        return timed(work, *arguments)
+    except TimeoutError:
+        return np.inf
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 def run_published(options: Options) -> pd.DataFrame:
