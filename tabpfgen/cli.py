@@ -158,7 +158,7 @@ def _add_constraints(command: argparse.ArgumentParser) -> None:
 
 def _add_output_options(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
-    add("input", type=Path, metavar="INPUT", help="a CSV or TSV file, gzipped or not")
+    add("input", type=Path, metavar="INPUT", help="a CSV, TSV, Parquet or xlsx file")
     add("-o", "--output", type=Path, required=True, help="the file to write")
     add("--model", default="builtin", help="builtin, a version such as v2, or a checkpoint's path")
     add("--device", default="auto", help="auto, cpu, cuda or mps")
@@ -177,5 +177,6 @@ def _add_shared_options(command: argparse.ArgumentParser) -> None:
         help="read a column as numeric, categorical or id; may be repeated",
     )
     add("--encoding", default="utf-8", help="of the input and the output (default: utf-8)")
+    add("--sheet", metavar="NAME", help="of a workbook that has several")
     add("--decimal", choices=[".", ","], metavar="MARK", help=". or , where the file is unclear")
     add("--dates", choices=["day-first", "month-first"], help="where the file is unclear")

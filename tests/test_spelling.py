@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from tabpfgen.table.spelling import Spelling
+from tabpfgen.files.spelling import Spelling
 
 
 def read(words):

@@ -7,8 +7,8 @@ import pandas as pd
 
 from tabpfgen._writing import check_output, drafting
 from tabpfgen.commands.inputs import Input, describe_types, some
+from tabpfgen.files.tables import SUFFIXES, write_table
 from tabpfgen.imputer import TabPFGenImputer, UnfilledWarning
-from tabpfgen.table.files import SUFFIXES, write_table
 
 
 def impute_file(options: Namespace) -> str:
@@ -34,11 +34,11 @@ def impute_file(options: Namespace) -> str:
             table = imputer.sample(X, 1)[0] if options.draws else imputer.transform(X)
         cells = spelling.cells.copy()
         for name, gaps in wanted.items():
-            cells.loc[gaps, name] = spelling.spell(table.loc[gaps, [name]], None)[name].to_numpy()
+            cells.loc[gaps, name] = spelling.spell(table.loc[gaps, [name]], None)[name].array
         return cells.assign(**{options.marker: number + 1}) if options.draws else cells
 
     with drafting(options.output) as draft:
-        n_rows = write_table(draft, map(fill, range(options.draws or 1)), source.file)
+        n_rows = write_table(draft, map(fill, range(options.draws or 1)), source.file.dialect)
 
     done = f"filled {wanted.to_numpy().sum():,} cells in {wanted.shape[1]:,} columns"
     if options.draws:

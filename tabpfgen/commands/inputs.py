@@ -5,10 +5,11 @@ from argparse import Namespace
 from pathlib import Path
 
 import pandas as pd
+from pandas.api.types import is_string_dtype
 
+from tabpfgen.files.spelling import Spelling
+from tabpfgen.files.tables import find_column, has_types, read_table
 from tabpfgen.table.constraints import Below, Between, Constraint, Together
-from tabpfgen.table.files import find_column, read_table
-from tabpfgen.table.spelling import Spelling
 
 _LISTED = 12
 
@@ -18,7 +19,9 @@ class Input:
 
     def __init__(self, options: Namespace) -> None:
         self.options = options
-        self.file = file = read_table(options.input, options.target, options.encoding)
+        self.file = file = read_table(
+            options.input, options.target, options.encoding, options.sheet
+        )
         self.declared = {
             find_column(file.cells, name, "--type"): kind
             for name, kind in pairs(options.types, "--type", "COLUMN=TYPE")
@@ -27,8 +30,10 @@ class Input:
             raise ValueError(f"--type does not apply to the target, {file.target!r}. Leave it out.")
         as_text = {name for name, kind in self.declared.items() if kind != "numeric"}
         self.spelling = Spelling(
-            file.cells, file.delimiter, options.decimal, options.dates, as_text
+            file.cells, file.dialect.delimiter, options.decimal, options.dates, as_text
         )
+        if "output" in options and has_types(options.output):
+            self.spelling.prefer_types()
 
     def xy(self) -> tuple[pd.DataFrame, pd.Series | None]:
         """Return the table without its target, and the target."""
@@ -40,20 +45,16 @@ class Input:
 
     def read_other(self, path: Path) -> pd.DataFrame:
         """Read another file with these columns. Where it is unclear, it follows this one."""
-        file, own = read_table(path, None, self.options.encoding), self.spelling
-        decimal = own.decimal if file.delimiter == self.file.delimiter else self.options.decimal
-        # Names in another letter case are this file's too, where only one fits.
-        names = {n.casefold(): n for n in own.cells if n not in file.cells.columns}
-        counts = file.cells.columns.str.casefold().value_counts()
-        cells = file.cells.rename(
-            columns=lambda n: (
-                names.get(n.casefold(), n)
-                if counts[n.casefold()] == 1 and n not in own.cells
-                else n
-            )
-        )
-        as_text = set(cells.columns) - set(own.readings)
-        return Spelling(cells, file.delimiter, decimal, own.dates, as_text).table
+        file, own = read_table(path, None, self.options.encoding, self.options.sheet), self.spelling
+        delimiter = file.dialect.delimiter
+        decimal = own.decimal if delimiter == self.file.dialect.delimiter else self.options.decimal
+        names = file.cells.columns
+        # A name in another letter case is this file's too, where only one fits.
+        lacking = {name.casefold(): name for name in own.cells if name not in names}
+        loose = names[~names.str.casefold().duplicated(keep=False) & ~names.isin(own.cells.columns)]
+        cells = file.cells.rename(columns={n: lacking.get(n.casefold(), n) for n in loose})
+        as_text = {n for n in cells if n not in own.table or is_string_dtype(own.table[n].dtype)}
+        return Spelling(cells, delimiter, decimal, own.dates, as_text).table
 
     def constraints(self) -> list[Constraint]:
         """Read --constraint and --together."""

@@ -14,8 +14,8 @@ import tabpfgen
 from tabpfgen._writing import check_output, drafting
 from tabpfgen.commands.audit import audit, check_report, hold_back
 from tabpfgen.commands.inputs import Input, describe_types, pairs, some
+from tabpfgen.files.tables import SUFFIXES, has_types, write_table
 from tabpfgen.table.containers import read_xy
-from tabpfgen.table.files import SUFFIXES, write_table
 
 
 class _Outcome(NamedTuple):
@@ -56,7 +56,7 @@ def resample_file(options: Namespace) -> str:
             yield cells
 
     with drafting(options.output) as draft:
-        n_rows = write_table(draft, counted(), source.file)
+        n_rows = write_table(draft, counted(), source.file.dialect)
         last_lines = finish(draft)
 
     lines = [f"Wrote {n_rows:,} rows to {options.output}: {made}."]
@@ -77,16 +77,17 @@ def _add_rows(source: Input, X: pd.DataFrame, y: Any, generator: Any) -> _Outcom
     source.check_marker("marks synthetic rows")
     sampler: tabpfgen.TabPFGenBalancer | tabpfgen.TabPFGenAugmenter
     if options.command == "balance":
-        labels = dict(zip(spelling.cells[y.name].str.strip(), y, strict=True))
+        labels = dict(zip(spelling.cells[y.name].astype(str).str.strip(), y, strict=True))
         strategy = _strategy(options.strategy, labels)
         sampler = tabpfgen.TabPFGenBalancer(sampling_strategy=strategy, generator=generator)
     else:
         ratio = "auto" if options.ratio is None else options.ratio
         sampler = tabpfgen.TabPFGenAugmenter(ratio=ratio, generator=generator)
     new = _spelled(source, sampler.fit_batches(X, y))
+    no, yes = (False, True) if has_types(options.output) else ("false", "true")
     marked = chain(
-        [(spelling.cells.assign(**{options.marker: "false"}), y)],
-        ((cells.assign(**{options.marker: "true"}), target) for cells, target in new),
+        [(spelling.cells.assign(**{options.marker: no}), y)],
+        ((cells.assign(**{options.marker: yes}), target) for cells, target in new),
     )
     made = f"{len(X):,} real, then the synthetic ones, marked in column {options.marker!r}"
     return _Outcome(marked, sampler.generator_, made)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tabpfgen.files.tables import is_text
 from tabpfgen.table.kinds import is_mostly_read
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "?", "-", "."}
@@ -51,10 +52,10 @@ class Reading:
 
 
 class Spelling:
-    """Turns a table of text into `table`, of numbers, dates and text, and new rows back.
+    """Turns a file's cells into `table`, of numbers, dates and text, and new rows back.
 
     `decimal` and `dates` settle what the file leaves open: "." or ",", and "day-first" or
-    "month-first". The columns in `as_text` are not read as anything else.
+    "month-first". The columns in `as_text`, and typed ones, are not read as anything else.
     """
 
     def __init__(
@@ -65,8 +66,8 @@ class Spelling:
         dates: str | None,
         as_text: set[str],
     ) -> None:
-        self.cells = cells
-        cells = cells.apply(_tidy)
+        self.cells, self.table = cells.copy(), cells.copy()
+        cells = pd.DataFrame({name: _tidy(own) for name, own in cells.items() if is_text(own)})
         texts = {n: column.drop_duplicates() for n, column in cells.items() if n not in as_text}
         numbers = {name: _read_numbers(words) for name, words in texts.items()}
         days = {name: _read_dates(words) for name, words in texts.items() if not numbers[name]}
@@ -81,20 +82,30 @@ class Spelling:
             **_settle(numbers, self.decimal, "--decimal", habit="" if delimiter == ";" else "."),
             **_settle(days, self.dates, "--dates", habit=""),
         }
-        self.table = cells.mask(cells == "")
+        for name, own in cells.items():
+            self.table[name] = own.mask(own == "")
         for name, reading in self.readings.items():
             self.table[name] = reading.values.reindex(cells[name]).array
+
+    def prefer_types(self) -> None:
+        """Keep numbers and dates typed from now on, in the columns that lose no word by it."""
+        for name in self.readings:
+            has_unit = self.cells[name].str.contains(f"[{_UNITS}]").any()
+            if not has_unit and self.is_blank(name).equals(self.table[name].isna()):
+                self.cells[name] = self.table[name]
 
     def spell(self, new: pd.DataFrame, seed: int | None, min_count: int = 1) -> pd.DataFrame:
         """Return new rows as text, spelled as in the file where `min_count` of its cells agree."""
         spelled, rng = {}, np.random.default_rng(seed)
         for name, values in self.table.loc[:, self.table.columns.isin(new.columns)].items():
-            cells = self.cells[name]
+            if not is_text(cells := self.cells[name]):
+                spelled[name] = new[name].array
+                continue
             common = cells.map(cells.value_counts()).to_numpy() >= min_count
             firsts = values[common].dropna().drop_duplicates()
             known = dict(zip(firsts, cells[firsts.index], strict=True))
             missing = new[name].isna().to_numpy()
-            words = spelled[name] = np.empty(len(new), dtype=object)
+            words = np.empty(len(new), dtype=object)
             words[~missing] = [
                 known.get(value)
                 or (value if isinstance(value, str) else self.readings[name].spell(value))
@@ -102,12 +113,14 @@ class Spelling:
             ]
             blanks = cells[values.isna() & common]
             words[missing] = rng.choice(blanks, missing.sum()) if len(blanks) else ""
+            spelled[name] = pd.array(words, cells.dtype)
         return pd.DataFrame(spelled)
 
     def is_blank(self, name: str) -> pd.Series:
         """Mark a column's cells that say nothing but that they are missing."""
         blank = self.table[name].isna()
-        blank[blank] = self.cells[name][blank].str.strip().str.casefold().isin(_MISSING)
+        if is_text(self.cells[name]):
+            blank[blank] = self.cells[name][blank].str.strip().str.casefold().isin(_MISSING)
         return blank
 
     def stray_words(self) -> list[str]:
