@@ -105,6 +105,17 @@ def test_text_stays_text_in_a_workbook(table, tmp_path):
     assert all(f"<t>{text}</t>" in sheet for text in ("=1+1", "=header", "01067", 2**60 + 1))
 
 
+def test_a_workbooks_digits_stay_text_or_numbers_as_they_were(table, tmp_path):
+    table = table.assign(
+        postcode=(10_000 + table["age"]).astype(str), age=["NA", *table["age"][1:]]
+    )
+    path = tmp_path / "out.xlsx"
+    assert run("impute", save(table, tmp_path / "in.xlsx"), path) == 0
+    out = pd.read_excel(path, engine="calamine", dtype=object)
+    assert out["postcode"].tolist() == table["postcode"].tolist()
+    assert {type(cell) for cell in out["age"]} == {int}
+
+
 def test_a_workbook_may_have_a_title_and_other_sheets(table, tmp_path, capsys):
     with pd.ExcelWriter(source := tmp_path / "in.xlsx", engine="xlsxwriter") as book:
         pd.DataFrame({"about": ["Customers"]}).to_excel(book, sheet_name="Notes", index=False)

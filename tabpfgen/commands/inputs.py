@@ -33,7 +33,7 @@ class Input:
             file.cells, file.dialect.delimiter, options.decimal, options.dates, as_text
         )
         if "output" in options and has_types(options.output):
-            self.spelling.prefer_types()
+            self.spelling.prefer_types(unless=file.stored_as_text)
 
     def xy(self) -> tuple[pd.DataFrame, pd.Series | None]:
         """Return the table without its target, and the target."""

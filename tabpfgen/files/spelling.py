@@ -87,9 +87,9 @@ class Spelling:
         for name, reading in self.readings.items():
             self.table[name] = reading.values.reindex(cells[name]).array
 
-    def prefer_types(self) -> None:
+    def prefer_types(self, unless: list[str]) -> None:
         """Keep numbers and dates typed from now on, in the columns that lose no word by it."""
-        for name in self.readings:
+        for name in self.readings.keys() - unless:
             has_unit = self.cells[name].str.contains(f"[{_UNITS}]").any()
             if not has_unit and self.is_blank(name).equals(self.table[name].isna()):
                 self.cells[name] = self.table[name]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
+from pandas.api.types import is_string_dtype
 
 from tabpfgen._writing import check_suffix
 from tabpfgen.files import delimited, parquet, workbook
@@ -23,6 +24,8 @@ class FileTable:
     cells: pd.DataFrame
     target: str | None
     dialect: Dialect
+    # The columns that a workbook holds as text throughout, whatever they spell.
+    stored_as_text: list[str]
 
 
 def has_types(path: Path) -> bool:
@@ -38,13 +41,15 @@ def is_text(cells: pd.Series) -> bool:
 def read_table(path: Path, target: str | None, encoding: str, sheet: str | None) -> FileTable:
     """Read a file, and find the column that `target` means."""
     check_suffix(path, SUFFIXES)
-    dialect = Dialect(encoding=encoding)
+    dialect, as_text = Dialect(encoding=encoding), []
     if path.suffix.lower() == ".parquet":
         cells = parquet.read(path)
     elif path.suffix.lower() == ".xlsx":
         stored = workbook.read(path, sheet)
         names, cells = _under_header(stored.astype("string[pyarrow]").fillna(""), path, target)
-        typed = {j: workbook.type_column(stored.loc[cells.index, j], cells[j]) for j in cells}
+        stored = stored.loc[cells.index, cells.columns]
+        typed = {j: workbook.type_column(stored[j], cells[j]) for j in cells}
+        as_text = [n for n, j in zip(names, cells, strict=True) if is_string_dtype(stored[j])]
         cells = pd.DataFrame(typed).set_axis(names, axis=1)
     else:
         rows, dialect = delimited.read(path, encoding)
@@ -56,7 +61,7 @@ def read_table(path: Path, target: str | None, encoding: str, sheet: str | None)
         name = cells.columns[cells.columns.duplicated()][0]
         raise ValueError(f"Column name {name!r} occurs more than once in {path}. Rename one.")
     found = None if target is None else find_column(cells, target, "--target")
-    return FileTable(cells.reset_index(drop=True), found, dialect)
+    return FileTable(cells.reset_index(drop=True), found, dialect, as_text)
 
 
 def find_column(cells: pd.DataFrame, name: str, option: str) -> str:
