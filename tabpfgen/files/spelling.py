@@ -120,7 +120,8 @@ class Spelling:
         """Mark a column's cells that say nothing but that they are missing."""
         blank = self.table[name].isna()
         if is_text(self.cells[name]):
-            blank[blank] = self.cells[name][blank].str.strip().str.casefold().isin(_MISSING)
+            words = self.cells[name][blank].str.strip().str.casefold()
+            blank[blank] = words.isin(_MISSING).to_numpy(dtype=bool)
         return blank
 
     def stray_words(self) -> list[str]:
