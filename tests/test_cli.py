@@ -208,8 +208,8 @@ def test_an_existing_file_survives_all_but_a_finished_forced_run(tmp_path, table
     )
     assert main(arguments) == 1
 
-    def full_disk(self, draft, **options):
-        draft.write_text("half")
+    def full_disk(self, file, **options):
+        file.write("half")
         raise OSError("No space left on device")
 
     with monkeypatch.context() as patch:

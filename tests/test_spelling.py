@@ -5,7 +5,7 @@ from tabpfgen.files.spelling import Spelling
 
 
 def read(words):
-    return Spelling(pd.DataFrame({"x": words}), ",", None, None, set())
+    return Spelling(pd.DataFrame({"x": words}, dtype="string"), ",", None, None, set())
 
 
 @pytest.mark.parametrize(
