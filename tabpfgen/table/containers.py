@@ -86,9 +86,7 @@ def take_columns(X: Any, table: pd.DataFrame, columns: Ints) -> Any:
         return X.iloc[:, columns]
     if _is_polars(X):
         return X[:, columns.tolist()]
-    if isinstance(X, list | tuple):
-        return table.iloc[:, columns].infer_objects().to_numpy()
-    return _restore_table(table.iloc[:, columns], empty_like(X))
+    return restore_rows(X, table.iloc[:, columns])
 
 
 def restore_rows(X: Any, table: pd.DataFrame) -> Any:
