@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from scipy.stats import ks_2samp
 
 from tabpfgen.generate.chains import run_from_density
 from tabpfgen.generate.density import Draws
@@ -77,13 +78,15 @@ class TwoBumps:
         return Draws(components, centres, rng.integers(2, size=(len(labels), 1)))
 
 
-def run(density, energy, labels, rng, mixing=None, n_steps=25):
+def run(density, energy, labels, rng, mixing=None, n_steps=25, floor=-np.inf):
     options = {"n_steps": n_steps, "step_size": 0.2, "device": torch.device("cpu")}
-    x, codes = run_from_density(density, energy, labels, mixing=mixing, rng=rng, **options)
+    x, codes = run_from_density(
+        density, energy, labels, mixing=mixing, floor=floor, rng=rng, **options
+    )
     return x[:, 0].numpy(), codes[:, 0]
 
 
-def slope(x, codes, gradient):
+def slope(x, codes, chains, gradient):
     return -0.25 * x[:, 0], torch.full_like(x, -0.25)
 
 
@@ -100,21 +103,42 @@ def test_a_tilted_mixture_gets_its_exact_weights_and_shapes(rng):
 
 
 def test_an_energy_on_a_category_sets_its_share(rng):
-    def heads(x, codes, gradient):
+    def heads(x, codes, chains, gradient):
         return -np.log(3) * torch.from_numpy(codes[:, 0]).float(), 0 * x
 
     _, codes = run(TwoBumps([0.5]), heads, np.zeros(N, dtype=int), rng, n_steps=8)
     assert codes.mean() == pytest.approx(0.75, abs=0.012)
 
 
-def test_the_exact_energy_recovers_a_class_that_the_tilted_one_exaggerates(rng):
+@pytest.mark.parametrize("floor", [-np.inf, 0])
+def test_the_exact_energy_recovers_a_class_that_the_tilted_one_exaggerates(rng, floor):
     density, shares, labels = TwoBumps([0.3, 0.7]), np.array([0.8, 0.2]), np.ones(N, dtype=int)
     left, right = 0.2 * 0.3 / (0.2 * 0.3 + 0.8 * 0.7), 0.2 * 0.7 / (0.2 * 0.7 + 0.8 * 0.3)
 
-    def bayes(x, codes, gradient):
+    def bayes(x, codes, chains, gradient):
         return -torch.where(x[:, 0] > 0, right, left).log(), 0 * x
 
-    exact, _ = run(density, bayes, labels, rng, mixing=shares)
-    tilted, _ = run(density, bayes, labels, rng)
+    exact, _ = run(density, bayes, labels, rng, mixing=shares, floor=floor)
+    tilted, _ = run(density, bayes, labels, rng, floor=floor)
     assert (exact > 0).mean() == pytest.approx(0.7, abs=0.012)
     assert (tilted > 0).mean() == pytest.approx(0.7 * right / (0.7 * right + 0.3 * left), abs=0.012)
+
+
+@pytest.mark.parametrize("mixing", [None, np.array([0.7, 0.3])])
+def test_stopping_settled_chains_saves_work_and_changes_no_distribution(rng, mixing):
+    labels, work = np.arange(2 * N) % 2, []
+
+    def logistic(x, codes, chains, gradient):
+        work[-1] += len(x)
+        sign = torch.from_numpy(2.0 * labels[chains] - 1).float()[:, None]
+        return torch.nn.functional.softplus(-sign * (x - 3))[:, 0], -sign / (
+            1 + (sign * (x - 3)).exp()
+        )
+
+    found = []
+    for floor in (-np.inf, 0):
+        work.append(0)
+        found.append(run(TwoBumps([0.4, 0.6]), logistic, labels, rng, mixing, 1, floor)[0])
+    assert work[1] < 0.8 * work[0]
+    for label in (0, 1):
+        assert ks_2samp(*(x[labels == label] for x in found)).pvalue > 0.01

@@ -9,10 +9,11 @@ from torch import Tensor
 
 from tabpfgen._arrays import Floats, Ints
 from tabpfgen.generate.density import Draws
-from tabpfgen.generate.langevin import accept, adjusted_langevin, normal_like, sgld
+from tabpfgen.generate.langevin import adjusted_langevin, normal_like, sgld
 
-# Maps scores, codes and whether gradients are wanted to energies and their gradients by the scores.
-RowEnergy = Callable[[Tensor, Ints, bool], tuple[Tensor, Tensor]]
+# Maps scores, codes, the numbers of their chains and whether gradients are wanted to energies and
+# their gradients by the scores.
+RowEnergy = Callable[[Tensor, Ints, Ints, bool], tuple[Tensor, Tensor]]
 
 _JUMPS_PER_STEP = 2
 _PAPER_NOISE = 0.01
@@ -35,6 +36,7 @@ def run_from_density(
     mixing: Floats | None,
     n_steps: int,
     step_size: float,
+    floor: float,
     device: torch.device,
     rng: np.random.Generator,
 ) -> tuple[Tensor, Ints]:
@@ -43,48 +45,55 @@ def run_from_density(
     A Langevin step cannot leave its Gaussian or change a category. So chains first jump: a fresh
     draw from q is proposed, and kept or not by a Metropolis test. That sets the weights of the
     components and the categories; the Langevin steps then refine the numbers.
+
+    No energy lies below `floor`. A draw that would win the test even against that value has passed
+    a rejection sampler's test, so it is an exact sample, and its chain stops there.
     """
     factors = torch.from_numpy(density.factors).to(device)
-
-    def propose(sources: Ints) -> tuple[Draws, Tensor]:
-        draws = density.draw(sources, rng)
-        return draws, normal_like(torch.from_numpy(draws.centres), rng).to(device)
 
     def place(draws: Draws, noise: Tensor) -> Tensor:
         centres = torch.from_numpy(draws.centres).to(device)
         return centres + _multiply(noise, factors.mT, draws.components)
 
-    def cost(draws: Draws, noise: Tensor, sources: Ints) -> Tensor:
-        value = energy(place(draws, noise), draws.codes, False)[0]
-        if mixing is None:
-            return value
-        # Half the proposals come from the chain's own class, which a rare class needs.
-        excess = np.log1p((sources == labels) / mixing[sources]).astype(np.float32)
-        return value + torch.from_numpy(excess).to(device)
+    def propose(sources: Ints) -> tuple[Draws, Tensor]:
+        draws = density.draw(sources, rng)
+        return draws, normal_like(torch.from_numpy(draws.centres), rng).to(device)
 
     draws, noise = propose(labels)
     if n_steps == 0:
         return place(draws, noise), draws.codes
-    current = cost(draws, noise, labels)
-    for _ in range(_JUMPS_PER_STEP * n_steps):
-        sources = labels
+    running, current = np.arange(len(labels)), np.full(len(labels), np.inf)
+    for jump in range(1 + _JUMPS_PER_STEP * n_steps):
+        sources = own = labels[running]
+        if jump and mixing is not None:
+            # Half the proposals come from the chain's own class, which a rare class needs.
+            anyone = rng.choice(len(mixing), len(own), p=mixing)
+            sources = np.where(rng.random(len(own)) < 0.5, own, anyone)
+        new, new_noise = propose(sources) if jump else (draws, noise)
+        cost = energy(place(new, new_noise), new.codes, running, False)[0].cpu().numpy()
         if mixing is not None:
-            anyone = rng.choice(len(mixing), len(labels), p=mixing)
-            sources = np.where(rng.random(len(labels)) < 0.5, labels, anyone)
-        new_draws, new_noise = propose(sources)
-        new = cost(new_draws, new_noise, sources)
-        moved = accept(current - new, rng)
-        current, noise[moved] = torch.where(moved, new, current), new_noise[moved]
-        moved_rows = moved.cpu().numpy()
-        for field, new_field in zip(draws, new_draws, strict=True):
-            field[moved_rows] = new_field[moved_rows]
+            cost = cost + np.log1p((sources == own) / mixing[sources])
+        lowered = cost - rng.standard_exponential(len(cost))
+        moved = lowered < current[running]
+        current[running[moved]], noise[running[moved]] = cost[moved], new_noise[moved]
+        for field, new_field in zip(draws, new, strict=True):
+            field[running[moved]] = new_field[moved]
+        # With `mixing`, the start is not a draw from the proposals' distribution.
+        if jump or mixing is None:
+            running = running[~(lowered < floor)]
+        if not len(running):
+            return place(draws, noise), draws.codes
+
+    left = Draws(*(field[running] for field in draws))
 
     def potential(noise: Tensor) -> tuple[Tensor, Tensor]:
-        value, gradient = energy(place(draws, noise), draws.codes, True)
-        return value, _multiply(gradient, factors, draws.components)
+        value, gradient = energy(place(left, noise), left.codes, running, True)
+        return value, _multiply(gradient, factors, left.components)
 
     if noise.shape[1] and step_size:
-        noise = adjusted_langevin(noise, potential, n_steps=n_steps, step_size=step_size, rng=rng)
+        noise[running] = adjusted_langevin(
+            noise[running], potential, n_steps=n_steps, step_size=step_size, rng=rng
+        )
     return place(draws, noise), draws.codes
 
 
@@ -100,7 +109,7 @@ def run_from_rows(
     """Run the published chains: plain SGLD from real rows, whose categories stay as they are."""
     return sgld(
         scores + _PAPER_NOISE * normal_like(scores, rng),
-        lambda x: energy(x, codes, True),
+        lambda x: energy(x, codes, np.arange(len(x)), True),
         n_steps=n_steps if scores.shape[1] else 0,
         step_size=step_size,
         noise=_PAPER_NOISE,

@@ -16,7 +16,7 @@ def normal_like(x: Tensor, rng: np.random.Generator) -> Tensor:
     return torch.from_numpy(rng.standard_normal(x.shape, dtype=np.float32)).to(x)
 
 
-def accept(log_ratio: Tensor, rng: np.random.Generator) -> Tensor:
+def _accept(log_ratio: Tensor, rng: np.random.Generator) -> Tensor:
     """Take the Metropolis decision for each chain. A ratio that is NaN is a rejection."""
     threshold = torch.from_numpy(-rng.standard_exponential(len(log_ratio), dtype=np.float32))
     return log_ratio > threshold.to(log_ratio)
@@ -38,7 +38,7 @@ def adjusted_langevin(
         new_energy, new_gradient = potential(new)
         way_back = x - keep * new + (1 - keep) * new_gradient
         squares = x**2 - new**2 + noise**2 - way_back**2 / variance
-        moved = accept(energy - new_energy + squares.sum(1) / 2, rng)
+        moved = _accept(energy - new_energy + squares.sum(1) / 2, rng)
         x = torch.where(moved[:, None], new, x)
         gradient = torch.where(moved[:, None], new_gradient, gradient)
         energy = torch.where(moved, new_energy, energy)

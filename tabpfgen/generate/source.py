@@ -68,9 +68,15 @@ class Source:
                 codes = self.table.codes[rows]
                 scores = run_from_rows(scores, codes, row_energy, rng=rng, **steps)
             else:
-                mixing = self.labels.shares if settings.energy == "exact" else None
                 scores, codes = run_from_density(
-                    self.density, row_energy, labels, mixing=mixing, device=device, rng=rng, **steps
+                    self.density,
+                    row_energy,
+                    labels,
+                    mixing=self.labels.shares if settings.energy == "exact" else None,
+                    floor=0,  # The energy is -log p(y|x).
+                    device=device,
+                    rng=rng,
+                    **steps,
                 )
         quantiles = ndtr(scores.cpu().numpy().astype(float))
         return Rows(self.labels.confine(quantiles, labels, rng), codes, labels)
@@ -81,11 +87,13 @@ class Source:
         turns = 0 if paper else rng.integers(self.serving.shape[1], size=len(labels))
         routes = self.serving[labels, turns]
 
-        def row_energy(scores: Tensor, codes: Ints, gradient: bool) -> tuple[Tensor, Tensor]:
+        def row_energy(
+            scores: Tensor, codes: Ints, chains: Ints, gradient: bool
+        ) -> tuple[Tensor, Tensor]:
             x = self.features(scores, codes)
-            values, gradients = energy(x, labels, routes, gradient)
+            values, gradients = energy(x, labels[chains], routes[chains], gradient)
             if paper and self.settings.swap_weight:
-                swap_values, swap_gradients = energy.swapped(x, labels, routes)
+                swap_values, swap_gradients = energy.swapped(x, labels[chains], routes[chains])
                 values += self.settings.swap_weight * swap_values
                 gradients += self.settings.swap_weight * swap_gradients
             # The gradient passes straight through the stairs that ties make in the features.
