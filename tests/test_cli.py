@@ -188,6 +188,7 @@ def test_strategy_ratio_and_types(run, table):
         (lambda t: t.replace(",stays", ",", 1), [], "target is missing"),
         (lambda t: t.replace(",stays", ",stays,1", 1), [], "more cells than the header"),
         (lambda t: t.split("\n")[0], [], "no rows"),
+        (lambda t: t.replace("\n", "\nyears,EUR\n", 1), [], "such as 'years' in column 'age'"),
         (lambda t: "", [], "is empty"),
         (lambda t: t + "inf,1,basic,N,True,,,,stays", [], "'age' holds infinity"),
         (lambda t: t + '1,"open', [], "quotes are closed"),

@@ -10,6 +10,7 @@ from pandas.api.types import is_string_dtype
 from tabpfgen.files.spelling import Spelling
 from tabpfgen.files.tables import find_column, has_types, read_table
 from tabpfgen.table.constraints import Below, Between, Constraint, Together
+from tabpfgen.table.limits import check_width
 
 _LISTED = 12
 
@@ -22,6 +23,8 @@ class Input:
         self.file = file = read_table(
             options.input, options.target, options.encoding, options.sheet
         )
+        if getattr(options, "features", None) is None:
+            check_width(file.cells.shape[1] - (file.target is not None))
         self.declared = {
             find_column(file.cells, name, "--type"): kind
             for name, kind in pairs(options.types, "--type", "COLUMN=TYPE")

@@ -10,6 +10,8 @@ from typing import Any
 import duckdb
 import pandas as pd
 
+from tabpfgen.table import limits
+
 UNSPLIT = (
     "{} cannot be cut into columns at commas, semicolons, tabs or bars. Check that its quotes are "
     "closed, and that a quote inside a quoted cell is doubled."
@@ -28,13 +30,17 @@ def read(path: Path, encoding: str) -> tuple[pd.DataFrame, Dialect]:
     """Return every line's cells, an empty one being ""."""
     try:
         with _opener(path)(path, "rt", encoding=encoding, newline=None) as file:
-            text = file.read()
+            text = file.read(limits.MAX_FILE_BYTES + 1)
     except (UnicodeError, LookupError) as error:
         raise ValueError(
             f"{path} is not {encoding} text. Name its encoding, as in --encoding cp1252 or utf-16."
         ) from error
     except (EOFError, gzip.BadGzipFile) as error:
         raise ValueError(f"{path} is not a whole gzip file ({error}).") from error
+    limits.check_file_size(len(text), path)
+    # Cutting text into cells is slow, so lines and the first one's separators stand in for them.
+    first_line = text[: text.find("\n")]
+    limits.check_shape(text.count("\n") - 1, max(map(first_line.count, ",;\t|")) + 1, path)
     if "\0" in text:
         raise ValueError(f"{path} is not {encoding} text. Save it as CSV, or give --encoding.")
     rows, delimiter = _split(text, path)

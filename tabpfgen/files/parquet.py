@@ -8,11 +8,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tabpfgen.table import limits
+
 
 def read(path: Path) -> pd.DataFrame:
     """Return the file's columns, a stored index among them."""
     try:
         with pq.ParquetFile(path) as file:
+            limits.check_shape(file.metadata.num_rows, file.metadata.num_columns, path)
             table = file.read()
     except pa.ArrowException as error:
         raise ValueError(f"{path} is not a whole Parquet file ({error}).") from error

@@ -25,6 +25,8 @@ _NUMBERS = {
 }
 _NEGATIVE = "^[^0-9]*[-\u2212(]|-$"
 _PADDED_OR_LONG = "^[^0-9.,]*(?:0[0-9]|[0-9]{19})"
+_FULL_WIDTH = {ord(sign) + 0xFEE0: sign for sign in "0123456789.,+-/:%"}
+_UNIT_CHECK_ROWS = 50
 _LOOKS_LIKE_DATE = r"(?:[0-9]{1,4}[-/. ]\w{1,9}[-/. ][0-9]{1,4}|\w{3,9} [0-9]{1,2}, [0-9]{4})"
 _TIMES = ("", " %H:%M", " %H:%M:%S", "T%H:%M:%S", "T%H:%M:%SZ", " %I:%M %p", " %I:%M:%S %p")
 _DAYS = {
@@ -68,6 +70,7 @@ class Spelling:
     ) -> None:
         self.cells, self.table = cells.copy(), cells.copy()
         cells = pd.DataFrame({name: _tidy(own) for name, own in cells.items() if is_text(own)})
+        _refuse_units(cells.head(_UNIT_CHECK_ROWS))
         texts = {n: column.drop_duplicates() for n, column in cells.items() if n not in as_text}
         numbers = {name: _read_numbers(words) for name, words in texts.items()}
         days = {name: _read_dates(words) for name, words in texts.items() if not numbers[name]}
@@ -134,9 +137,29 @@ class Spelling:
 
 
 def _tidy(cells: pd.Series) -> pd.Series:
-    """Drop outer spaces, and give accented letters one encoding."""
+    """Drop outer spaces, and give accented letters and full-width digits one encoding."""
     cells = cells.astype("string[pyarrow]").str.strip()
-    return cells.str.normalize("NFC") if cells.str.contains("[^ -~]").any() else cells
+    if not cells.str.contains("[^ -~]").any():
+        return cells
+    return cells.str.normalize("NFC").str.translate(_FULL_WIDTH)
+
+
+def _refuse_units(top: pd.DataFrame) -> None:
+    """Refuse a first row that has only words above numbers, as a row of units has."""
+    if top.empty:
+        return
+    number = "|".join(re.sub(r"\?P<\w+>", "?:", pattern) for pattern in _NUMBERS.values())
+    # All cells are matched in one call, as a table may have thousands of columns.
+    cells = pd.Series(top.to_numpy().ravel(), dtype="string[pyarrow]")
+    is_number = cells.str.fullmatch(f"(?:{number})").to_numpy(bool).reshape(top.shape)
+    is_word = ~is_number & ~cells.str.lower().isin(_MISSING).to_numpy(bool).reshape(top.shape)
+    units = top.columns[is_word[0] & is_number[1:].any(0) & ~is_word[1:].any(0)]
+    if len(units) > 1 and not is_number[0].any():
+        raise ValueError(
+            f"The first row under the header has words above numbers, such as "
+            f"{top[units[0]].iloc[0]!r} in column {units[0]!r}. If they are units or a second "
+            "header, delete that row."
+        )
 
 
 def _convention(columns: dict[Any, dict[str, Reading]]) -> str | None:

@@ -10,6 +10,7 @@ from pandas.api.types import is_string_dtype
 from tabpfgen._writing import check_suffix
 from tabpfgen.files import delimited, parquet, workbook
 from tabpfgen.files.delimited import Dialect
+from tabpfgen.table import limits
 from tabpfgen.table.kinds import not_a_column
 
 _TYPED = (".parquet", ".xlsx")
@@ -41,6 +42,7 @@ def is_text(cells: pd.Series) -> bool:
 def read_table(path: Path, target: str | None, encoding: str, sheet: str | None) -> FileTable:
     """Read a file, and find the column that `target` means."""
     check_suffix(path, SUFFIXES)
+    limits.check_file_size(path.stat().st_size, path)
     dialect, as_text = Dialect(encoding=encoding), []
     if path.suffix.lower() == ".parquet":
         cells = parquet.read(path)

@@ -87,7 +87,7 @@ class FeatureReducer(TransformerMixin, BaseEstimator):
                 "method='mutual_info' requires y to be passed, but the target y is None. Without "
                 "a target, use method='pca' or 'random'."
             )
-        table, values = read_xy(X, y if self.method == "mutual_info" else None)
+        table, values = read_xy(X, y if self.method == "mutual_info" else None, modelled=False)
         note_columns(self, table)
         self._columns, rng = table.columns, seeded(self.random_state)
         self.selected_: Ints | None = None
@@ -120,7 +120,7 @@ class FeatureReducer(TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Any:
         """Return the selected columns, or the components."""
         check_is_fitted(self)
-        table, _ = read_xy(X, None)
+        table, _ = read_xy(X, None, modelled=False)
         check_columns(self, table, self._columns)
         if self.selected_ is not None:
             # Names that the fit never saw would contradict `get_feature_names_out`.

@@ -51,6 +51,7 @@ class Sketcher(TableSampler):
     """
 
     _sampling_type = "bypass"
+    _models_columns = False
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "n_rows": [Interval(Integral, 1, None, closed="left")],
         "method": [StrOptions({"random", "kmeans", "coreset", "closest"})],

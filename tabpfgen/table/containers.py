@@ -10,13 +10,18 @@ from scipy import sparse
 from sklearn.utils import Tags
 
 from tabpfgen._arrays import Ints
+from tabpfgen.table import limits
 
-_MAX_DENSE_CELLS = 100_000_000
 
+def read_xy(X: Any, y: Any, *, modelled: bool = True) -> tuple[pd.DataFrame, pd.Series | None]:
+    """Return X and y as a frame and a series indexed from 0, or refuse them with the reason.
 
-def read_xy(X: Any, y: Any) -> tuple[pd.DataFrame, pd.Series | None]:
-    """Return X and y as a frame and a series indexed from 0, or refuse them with the reason."""
+    A table that is only cut down, and not `modelled`, may be wider.
+    """
     table = _read_table(X)
+    limits.check_shape(len(table), table.shape[1], "X")
+    if modelled:
+        limits.check_width(table.shape[1])
     if not len(table) or not table.shape[1]:
         what = "feature(s)" if len(table) else "sample(s)"
         raise ValueError(
@@ -179,10 +184,10 @@ def _read_table(X: Any) -> pd.DataFrame:
             table[name] = table[name].sparse.to_dense()
         return table
     if sparse.issparse(X):
-        if np.prod(X.shape, dtype=float) > _MAX_DENSE_CELLS:
+        if np.prod(X.shape, dtype=float) > limits.MAX_DENSE_CELLS:
             raise ValueError(
                 f"X is a sparse matrix of shape {X.shape}, too large to make dense (the limit is "
-                f"{_MAX_DENSE_CELLS:,} cells). Select columns first, or resample before encoding."
+                f"{limits.MAX_DENSE_CELLS:,} cells). Select columns, or resample before encoding."
             )
         X = X.toarray()
     is_list = isinstance(X, list | tuple)

@@ -8,9 +8,9 @@ from pandas.api.types import infer_dtype
 
 from tabpfgen._arrays import Floats, Ints
 from tabpfgen.table.codec import Encoded
+from tabpfgen.table.limits import MAX_CLASSES
 from tabpfgen.table.numbers import to_floats
 
-_MAX_CLASSES = 1000
 _MAX_WHOLE_CLASSES = 50
 _BELL_VALUES = 5
 _MAX_BINS = 8
@@ -68,9 +68,9 @@ def read_target(y: pd.Series | None, n_rows: int, target_type: str) -> Target:
             raise ValueError("A continuous target must hold numbers or dates. Read it as classes.")
         return Target(y, "continuous", no_classes)
     codes = pd.factorize(y, sort=True)[0]
-    if codes.max() >= _MAX_CLASSES:
+    if codes.max() >= MAX_CLASSES:
         raise ValueError(
-            f"The target has {codes.max() + 1:,} different values, and at most {_MAX_CLASSES:,} "
+            f"The target has {codes.max() + 1:,} different values, and at most {MAX_CLASSES:,} "
             "classes are supported. Check that it is the right column, or group its values."
         )
     examples = np.empty(codes.max() + 1, dtype=np.int64)
