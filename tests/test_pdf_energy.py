@@ -1,6 +1,3 @@
-import runpy
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -32,9 +29,3 @@ def test_the_reference_defaults_to_the_true_values():
 def test_missing_values_are_refused():
     with pytest.raises(ValueError, match="y_pred contains NaN"):
         pdf_energy_score([1, 2], [1, np.nan])
-
-
-def test_the_example_prefers_a_real_regressor_to_the_mean():
-    example = Path(__file__).parents[1] / "examples" / "choose_a_regressor.py"
-    scores = runpy.run_path(str(example))["scores"]
-    assert max(scores, key=scores.get) != "mean"

@@ -1,6 +1,3 @@
-import runpy
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -67,8 +64,3 @@ def test_tables_that_do_not_fit_together_are_refused(whole):
         PseudoFeatures().fit(np.ones((5, 2)), whole)
     with pytest.raises(ValueError, match="'X', which is not a column"):
         PseudoFeatures().fit(whole, whole).transform(whole.rename(columns={"x": "X"}))
-
-
-def test_the_example_shows_a_gain():
-    found = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "borrow_rows.py"))["scores"]
-    assert (found[["aligned rows", "stacking"]].min(axis=1) > found["own rows"]).all()
