@@ -165,3 +165,10 @@ def test_the_swap_term_changes_the_rows(blobs):
         for w in (0, 1)
     )
     assert np.abs(core - full).max() > 0.01
+
+
+@pytest.mark.parametrize("verbose", ["auto", True])
+def test_progress_is_shown_only_when_asked_for(blobs, capsys, verbose):
+    TabPFGen(verbose=verbose, random_state=0).fit(*blobs).sample(7)
+    shown = capsys.readouterr().err
+    assert ("Fitting" in shown, "7/7" in shown) == (verbose is True,) * 2

@@ -84,7 +84,7 @@ def run_from_density(
         if not len(running):
             return place(draws, noise), draws.codes
 
-    left = Draws(*(field[running] for field in draws))
+    left = Draws._make(field[running] for field in draws)
 
     def potential(noise: Tensor) -> tuple[Tensor, Tensor]:
         value, gradient = energy(place(left, noise), left.codes, running, True)

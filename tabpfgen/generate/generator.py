@@ -193,7 +193,8 @@ class TabPFGen(BaseEstimator):
         else:
             model = None if self.n_steps == 0 else (self.model, self.device)
             protection = Protection(min_count, self.smoothing, (n_rows or 0) / len(table))
-            self._source = PrivateSource(self._table, model, protection, self._rng)
+            with progress_bar(self.verbose, desc="Fitting", unit=" stages") as bar:
+                self._source = PrivateSource(self._table, model, protection, self._rng, bar.update)
             self.smoothing_, self.leak_ = self._source.smoothing.local, self._source.leak._asdict()
         self.method_, self.target_type_ = method, target.type
         self.column_types_ = self._table.column_types

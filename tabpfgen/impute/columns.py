@@ -1,17 +1,16 @@
 """One column's last word: a number's guess corrected by trees, or a category's probabilities."""
 
 import os
-import warnings
 from typing import Any, NamedTuple
 
 import lightgbm
 import numpy as np
 from scipy.spatial import KDTree
 from sklearn.ensemble import ExtraTreesClassifier
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from tabpfgen._arrays import Floats, Ints
+from tabpfgen._arrays import Floats
+from tabpfgen._learners import boosted, boosting_task, fit_quietly
 from tabpfgen.impute.neighbours import Neighbours
 
 _TREES = {
@@ -160,7 +159,7 @@ class CategoryModel:
                 min_samples_leaf=2,
                 random_state=int(rng.integers(2**31)),
             )
-            self.second = _fit_quietly(forest, x, y)
+            self.second = fit_quietly(forest, np.nan_to_num(x), y)
             return
         if len(y) <= _TABPFN_ROWS and n_levels <= _TABPFN_LEVELS:
             # Only here is torch needed, which takes seconds to import.
@@ -168,10 +167,9 @@ class CategoryModel:
 
             self.tabpfn = TabPFN(x.astype(np.float32), y, y, self.shares, model, rng)
         else:
-            self.second = _fit_quietly(LogisticRegression(C=0.5, tol=1e-3), x, y)
+            self.second = fit_quietly(LogisticRegression(C=0.5, tol=1e-3), np.nan_to_num(x), y)
         if len(y) >= _TREE_ROWS:
-            task = {"objective": "multiclass", "num_class": n_levels} if n_levels > 2 else {}
-            options = _options(len(y), rng) | (task or {"objective": "binary"})
+            options = _options(len(y), rng) | boosting_task(n_levels)
             self.booster = lightgbm.train(
                 options, lightgbm.Dataset(x, y), 45 if n_levels == 2 else 25
             )
@@ -186,10 +184,8 @@ class CategoryModel:
             found = self.second.predict_proba(np.nan_to_num(x))
         if self.booster is None:
             return found
-        boosted = np.reshape(self.booster.predict(x, num_threads=1), (len(x), -1))
-        boosted = np.hstack([1 - boosted, boosted]) if len(self.levels) == 2 else boosted
         share = _LINEAR_SHARE if self.tabpfn is None else _TABPFN_SHARE
-        return share * found + (1 - share) * boosted
+        return share * found + (1 - share) * boosted(self.booster, x, len(self.levels))
 
 
 def _pays(before: Floats, after: Floats) -> bool:
@@ -201,10 +197,3 @@ def _options(n_rows: int, rng: np.random.Generator) -> dict[str, Any]:
         "num_leaves": int(np.clip(n_rows**0.5 / 3, 5, 40)),
         "seed": rng.integers(2**31),
     }
-
-
-def _fit_quietly(classifier: Any, x: Floats, y: Ints) -> Any:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        warnings.filterwarnings("ignore", "The number of unique classes")
-        return classifier.fit(np.nan_to_num(x), y)

@@ -90,7 +90,9 @@ def forget_categories(cells: pd.Series, real: pd.Series, shown: pd.Series) -> pd
     if isinstance(cells.dtype, pd.CategoricalDtype) and shown.nunique() < real.nunique():
         return cells.cat.set_categories(cells.cat.categories[cells.cat.categories.isin(shown)])
     if isinstance(cells.dtype, pd.ArrowDtype) and pa.types.is_dictionary(cells.dtype.pyarrow_dtype):
-        return pd.Series(cells.astype(object).where(cells.notna(), None), dtype=cells.dtype)
+        arrow_type = cells.dtype.pyarrow_dtype
+        used = pa.array(cells).cast(arrow_type.value_type).dictionary_encode().cast(arrow_type)
+        return pd.Series(used, cells.index, cells.dtype, cells.name)
     return cells
 
 

@@ -1,5 +1,6 @@
 """How much smoothing a table needs, found by attacking trial runs on two parts of it."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,13 +56,16 @@ class Protection(NamedTuple):
 
 
 def choose_smoothing(
-    table: LabelledTable, protection: Protection, rng: np.random.Generator
+    table: LabelledTable,
+    protection: Protection,
+    rng: np.random.Generator,
+    tick: Callable[[], object],
 ) -> tuple[Smoothing, Leak]:
     """Return the least smoothing tried that protects the table, and the leak that is left."""
     smoothing = Smoothing(protection.smoothing, protection.smoothing)
     trials, n_rows = _Trials(table, protection, rng), len(table.class_codes)
     while True:
-        gains, used = trials.attack(smoothing), np.log(smoothing) / np.log(MAX_SMOOTHING)
+        gains, used = trials.attack(smoothing, tick), np.log(smoothing) / np.log(MAX_SMOOTHING)
         excess = gains / (_AIM + (_LIMIT - _AIM) * used[[0, 0, 0, 1]] + _NOISE / n_rows**0.5)
         if excess.max() <= 1:
             return smoothing, Leak(*gains.tolist())
@@ -112,7 +116,7 @@ class _Trials:
             dealt = np.lexsort((rng.random(n_rows), self.classes))
             self.pairs.append([part(dealt[first :: self.n_parts]) for first in (0, 1)])
 
-    def attack(self, smoothing: Smoothing) -> Floats:
+    def attack(self, smoothing: Smoothing, tick: Callable[[], object]) -> Floats:
         """Return the attacks' gains, as in `Leak`, scaled to the size of the whole table."""
         found: list[Any] = []
         for pair in self.pairs:
@@ -122,6 +126,7 @@ class _Trials:
             one = align(real[0], made[0], real[1], reference=made[1], column_types=kinds)
             by_distance = np.mean([_by_distance(one), _by_distance(one.mirrored())], axis=0)
             found.append([*by_distance, *(attacks.reference_attack_auc(one, r) for r in _RIDGES)])
+            tick()
         if not found:
             return np.zeros(len(_AIM))
         by_distance, by_ratio = np.split(np.mean(found, axis=0), [3])

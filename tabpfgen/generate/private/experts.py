@@ -1,16 +1,15 @@
 """The models that a judge weighs. Each predicts class probabilities, or a quantity."""
 
 import os
-import warnings
 from typing import Any, Protocol
 
 import numpy as np
 import torch
 from scipy.special import softmax
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from tabpfgen._arrays import Floats, Ints
+from tabpfgen._learners import boosted, boosting_task, fit_quietly
 from tabpfgen.generate.energy import make_view
 from tabpfgen.model._tabpfn import load_model
 from tabpfgen.model.context import Context
@@ -29,10 +28,8 @@ class Linear:
     """A ridge regression, or a logistic one."""
 
     def __init__(self, x: Floats, y: Any) -> None:
-        self.model = Ridge(3) if y.dtype.kind == "f" else LogisticRegression(C=0.5, tol=1e-3)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            self.model.fit(x, y)
+        model = Ridge(3) if y.dtype.kind == "f" else LogisticRegression(C=0.5, tol=1e-3)
+        self.model = fit_quietly(model, x, y)
 
     def __call__(self, x: Floats) -> Floats:
         """Predict the rows' target."""
@@ -49,8 +46,7 @@ class Trees:
 
         self.n_classes = 0 if y.dtype.kind == "f" else int(y.max()) + 1
         options = {
-            "objective": {0: "l2", 2: "binary"}.get(self.n_classes, "multiclass"),
-            "num_class": self.n_classes if self.n_classes > 2 else 1,
+            **boosting_task(self.n_classes),
             "learning_rate": 0.12,
             "num_leaves": int(np.clip(len(y) ** 0.5 / 2, 6, 64)),
             "min_data_in_leaf": 10,
@@ -72,8 +68,7 @@ class Trees:
 
     def __call__(self, x: Floats) -> Floats:
         """Predict the rows' target."""
-        found = np.asarray(self.model.predict(x, num_threads=1)).reshape(len(x), -1)
-        return np.hstack([1 - found, found]) if self.n_classes == 2 else found
+        return boosted(self.model, x, self.n_classes)
 
 
 class TabPFN:

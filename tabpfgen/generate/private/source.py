@@ -1,5 +1,6 @@
 """An encoded table made ready for private sampling, as a whole or under conditions."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -44,7 +45,10 @@ def refuse_exposed(target: Target, min_count: int) -> None:
 
 
 class PrivateSource:
-    """Makes rows whose leak has been measured. With no `model`, TabPFN takes no part."""
+    """Makes rows whose leak has been measured. With no `model`, TabPFN takes no part.
+
+    `tick` is called after each stage of the fit.
+    """
 
     def __init__(
         self,
@@ -52,10 +56,12 @@ class PrivateSource:
         model: ModelChoice | None,
         protection: Protection,
         rng: np.random.Generator,
+        tick: Callable[[], object],
     ) -> None:
         self.table = table
-        self.smoothing, self.leak = choose_smoothing(table, protection, rng)
+        self.smoothing, self.leak = choose_smoothing(table, protection, rng, tick)
         self.sequence = Sequence(table.encoded, table.class_codes, self.smoothing, rng)
+        tick()
         self.shares = np.ones(1) if table.classes is None else table.labels.shares
         self.judge = None
         n_variables = len(table.codec.scales) + table.codec.codes.shape[1]
