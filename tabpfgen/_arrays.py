@@ -1,4 +1,4 @@
-"""The array types and the random generators that the modules pass to each other."""
+"""The array types, and the few operations on them that many modules need."""
 
 from typing import Any
 
@@ -15,3 +15,8 @@ def seeded(random_state: int | np.random.RandomState | None) -> np.random.Genera
     if isinstance(random_state, np.random.RandomState):
         random_state = random_state.randint(2**31)
     return np.random.default_rng(random_state)
+
+
+def nearest(ordered: NDArray[Any], values: Floats) -> NDArray[Any]:
+    """Return, for each value, the nearest one in a sorted array."""
+    return ordered[np.searchsorted((ordered[1:] + ordered[:-1]) / 2, values)]

@@ -1,4 +1,4 @@
-"""What the imputer's and the private method's small models share."""
+"""What the small models of the imputer, the private method and the report share."""
 
 import warnings
 from typing import Any

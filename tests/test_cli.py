@@ -189,6 +189,7 @@ def test_strategy_ratio_and_types(run, table):
         (lambda t: t.replace(",stays", ",stays,1", 1), [], "more cells than the header"),
         (lambda t: t.split("\n")[0], [], "no rows"),
         (lambda t: t.replace("\n", "\nyears,EUR\n", 1), [], "such as 'years' in column 'age'"),
+        (lambda t: t.replace("\n", "\n-,-\n", 1), [], "If they are units"),
         (lambda t: "", [], "is empty"),
         (lambda t: t + "inf,1,basic,N,True,,,,stays", [], "'age' holds infinity"),
         (lambda t: t + '1,"open', [], "quotes are closed"),

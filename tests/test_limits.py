@@ -40,6 +40,7 @@ def refusal(tmp_path, capsys):
         TabPFGen().fit,
         TabPFGenBalancer().fit_resample,
         TabPFGenSummarizer(10).fit_resample,
+        Sketcher(10, "kmeans").fit_resample,
         TabPFGenImputer().fit,
         lambda X, _: evaluate(X, X),
     ],

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from sklearn.metrics import roc_curve
 
-from tabpfgen._arrays import Bools, Floats, seeded
+from tabpfgen._arrays import Bools, Floats, nearest, seeded
 from tabpfgen.evaluation.scores import Estimate, auc
 from tabpfgen.evaluation.tables import Tables
 
@@ -94,16 +94,14 @@ def is_guessed(tables: Tables, rows: Floats, column: int) -> Bools:
     if not len(known):
         return np.zeros(len(rows), dtype=bool)
     hidden = np.arange(rows.shape[1]) == column
-    places = tables.space.nearest(np.where(hidden, np.nan, rows), np.where(hidden, np.nan, known))[
-        1
-    ]
+    _, places = tables.space.nearest(*(np.where(hidden, np.nan, x) for x in (rows, known)))
     truth, guess = rows[:, column], known[places, column]
     if tables.columns[column].levels is not None:
         return truth == guess
     values = np.r_[tables.real[:, column], tables.holdout[:, column]]
     values = np.sort(values[~np.isnan(values)])
     # A guess stands for the real value nearest to it, so that 0.001 for 0 is right.
-    guess = values[np.searchsorted((values[1:] + values[:-1]) / 2, guess)]
+    guess = nearest(values, guess)
     ranks = [
         values.searchsorted(v, "left") + values.searchsorted(v, "right") for v in (truth, guess)
     ]

@@ -1,15 +1,14 @@
 """What models learn from a table: XGBoost's score, a linear model's, and detection."""
 
-import warnings
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from tabpfgen._arrays import Floats, Ints, seeded
+from tabpfgen._learners import fit_quietly
 from tabpfgen.evaluation.scores import Estimate, auc, score
 from tabpfgen.evaluation.space import row_keys
 from tabpfgen.evaluation.tables import Tables, take
@@ -68,7 +67,7 @@ def linear_coefficients(tables: Tables, rows: Floats) -> Floats:
     x = tables.space.points(rows) * (tables.space.owners != tables.target)
     found = np.zeros((len(classes(tables)) + 1 if tables.has_classes else 1, x.shape[1]))
     if len(seen := np.unique(y)) > 1:
-        fitted = _fit(_linear_model(tables), x, y).coef_
+        fitted = fit_quietly(_linear_model(tables), x, y).coef_
         if not tables.has_classes:
             return fitted[None]
         found[seen.astype(int)] = np.vstack([-fitted, fitted]) / 2 if len(seen) == 2 else fitted
@@ -130,14 +129,6 @@ def _no_knowledge(tables: Tables, n: int) -> Floats:
     return np.zeros((n, len(classes(tables)) + 1) if tables.has_classes else n)
 
 
-def _fit(model: Any, x: Floats, y: Floats | Ints) -> Any:
-    with warnings.catch_warnings():
-        # The caller has no setting to change in answer to either warning.
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        warnings.filterwarnings("ignore", "The number of unique classes")
-        return model.fit(x, y)
-
-
 def _predict(tables: Tables, model: Any, x: Floats, y: Floats, x_test: Floats) -> Floats:
     """Fit and predict. A class that the training rows lack gets a probability of 0."""
     predicted = _no_knowledge(tables, len(x_test))
@@ -145,6 +136,6 @@ def _predict(tables: Tables, model: Any, x: Floats, y: Floats, x_test: Floats) -
     if not x.size or not len(x_test) or (tables.has_classes and len(seen) < 2):
         return predicted
     if not tables.has_classes:
-        return _fit(model, x, y).predict(x_test)
-    predicted[:, seen.astype(int)] = _fit(model, x, codes).predict_proba(x_test)
+        return fit_quietly(model, x, y).predict(x_test)
+    predicted[:, seen.astype(int)] = fit_quietly(model, x, codes).predict_proba(x_test)
     return predicted

@@ -132,6 +132,7 @@ class Spelling:
         return [
             f"{word!r} in {name}"
             for name in self.readings
+            if self.table[name].hasnans
             for word in self.cells[name][self.table[name].isna() & ~self.is_blank(name)].unique()
         ]
 
@@ -152,7 +153,9 @@ def _refuse_units(top: pd.DataFrame) -> None:
     # All cells are matched in one call, as a table may have thousands of columns.
     cells = pd.Series(top.to_numpy().ravel(), dtype="string[pyarrow]")
     is_number = cells.str.fullmatch(f"(?:{number})").to_numpy(bool).reshape(top.shape)
-    is_word = ~is_number & ~cells.str.lower().isin(_MISSING).to_numpy(bool).reshape(top.shape)
+    # Among units, a dash stands for none.
+    is_blank = cells.str.lower().isin(_MISSING - {"-"}).to_numpy(bool).reshape(top.shape)
+    is_word = ~is_number & ~is_blank
     units = top.columns[is_word[0] & is_number[1:].any(0) & ~is_word[1:].any(0)]
     if len(units) > 1 and not is_number[0].any():
         raise ValueError(
@@ -203,12 +206,15 @@ def _keep_best(readings: dict[str, Reading], words: pd.Series) -> dict[str, Read
 
 
 def _read_numbers(words: pd.Series) -> dict[str, Reading]:
-    readings = {}
+    readings: dict[str, Reading] = {}
     for mark, pattern in _NUMBERS.items():
         numbers = words[words.str.fullmatch(pattern)]
-        units = [unit for unit in _UNITS if numbers.str.contains(unit, regex=False).any()]
+        if len(numbers) < max((len(reading.values) for reading in readings.values()), default=1):
+            continue
+        has_unit = numbers.str.contains(f"[{_UNITS}]").to_numpy(bool)
+        units = set(_UNITS).intersection("".join(numbers[has_unit]))
         # Padded digits, long digits and mixed units are codes, which must stay as they are.
-        if numbers.empty or len(units) > 1 or numbers.str.contains(_PADDED_OR_LONG).any():
+        if len(units) > 1 or numbers.str.contains(_PADDED_OR_LONG).any():
             continue
         digits = numbers.str.strip(_SIGNS + _UNITS + _SPACES)
         grouped = digits.str.contains(_GROUPING[mark])
@@ -219,7 +225,7 @@ def _read_numbers(words: pd.Series) -> dict[str, Reading]:
         # New numbers get the decimals that all real ones have, and the fullest spelling of any.
         places = len(digits.iloc[0].partition(".")[2])
         places *= bool(digits.str.fullmatch(rf"[0-9]*\.[0-9]{{{places}}}").all())
-        fullness = grouped.to_numpy(int) + numbers.str.contains(f"[{_UNITS}]").to_numpy(int)
+        fullness = grouped.to_numpy(int) + has_unit
         spell = partial(
             _spell_number, re.fullmatch(pattern, numbers.iloc[fullness.argmax()]), mark, places
         )

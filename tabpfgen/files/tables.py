@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from pandas.api.types import is_string_dtype
 
+from tabpfgen._arrays import Bools
 from tabpfgen._writing import check_suffix
 from tabpfgen.files import delimited, parquet, workbook
 from tabpfgen.files.delimited import Dialect
@@ -100,12 +102,13 @@ def _under_header(
     rows: pd.DataFrame, path: Path, target: str | None, delimiter: str | None = None
 ) -> tuple[list[str], pd.DataFrame]:
     """Return the header's names and the cells under them, without titles and blank lines."""
-    rows = rows[rows.apply(lambda cells: cells.str.strip() != "").any(axis=1)]
+    rows = rows[_is_filled(rows).any(axis=1)]
     if len(rows) < 2:
         raise ValueError(f"{path} has no rows under a header.")
     first = _find_header(rows.head(_TITLE_ROWS), target)
     header, cells = rows.iloc[first].str.strip().astype(object), rows.iloc[first + 1 :]
-    used = (header != "") | (cells != "").any()
+    used = header != ""
+    used[~used] = (cells.loc[:, ~used] != "").any()
     beyond = cells.loc[:, (header[::-1] != "").cumsum()[::-1] == 0] != ""
     if beyond.any(axis=None):
         start = (delimiter or ",").join(cells[beyond.any(axis=1)].iloc[0])[:60]
@@ -117,12 +120,18 @@ def _under_header(
     return header[used].tolist(), cells.loc[:, used]
 
 
+def _is_filled(rows: pd.DataFrame) -> Bools:
+    """Mark the cells that hold more than spaces, in one call for any number of columns."""
+    cells = pd.concat([own for _, own in rows.items()], ignore_index=True)
+    return (cells.str.strip() != "").to_numpy(bool).reshape(rows.shape, order="F")
+
+
 def _find_header(top: pd.DataFrame, target: str | None) -> int:
     """Return the place of the first row that is not a title: titles fill few of the columns."""
-    top = top.apply(lambda cells: cells.str.strip().str.casefold())
-    filled = (top != "").sum(axis=1)
-    is_header = filled > filled.median() / 2
+    words = np.array([[cell.strip().casefold() for cell in row] for row in top.to_numpy()], object)
+    filled = (words != "").sum(axis=1)
+    is_header = filled > np.median(filled) / 2
     if target is not None:
-        named = (top == target.strip().casefold()).any(axis=1) & (filled > 1)
+        named = (words == target.strip().casefold()).any(axis=1) & (filled > 1)
         is_header = named if named.any() else is_header
-    return int(is_header.to_numpy().argmax())
+    return int(is_header.argmax())

@@ -17,8 +17,6 @@ class TableSampler(BaseSampler):
     text and reject missing cells, so `fit` and `fit_resample` do without it.
     """
 
-    _models_columns = True
-
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check the input and work out how many rows are wanted, without making them."""
         self._read(X, y)
@@ -31,10 +29,14 @@ class TableSampler(BaseSampler):
 
     def _read(self, X: Any, y: Any) -> tuple[pd.DataFrame, pd.Series | None]:
         self._validate_params()
-        table, target = read_xy(X, y, modelled=self._models_columns)
+        table, target = read_xy(X, y, modelled=self._models_columns())
         note_columns(self, table)
         self._plan(table, target)
         return table, target
+
+    def _models_columns(self) -> bool:
+        """Whether the sampler relates the columns to each other, which limits their number."""
+        return True
 
     @abstractmethod
     def _plan(self, table: pd.DataFrame, target: pd.Series | None) -> None:

@@ -51,7 +51,6 @@ class Sketcher(TableSampler):
     """
 
     _sampling_type = "bypass"
-    _models_columns = False
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "n_rows": [Interval(Integral, 1, None, closed="left")],
         "method": [StrOptions({"random", "kmeans", "coreset", "closest"})],
@@ -103,6 +102,9 @@ class Sketcher(TableSampler):
             self.sample_indices_ = rows
         X_out = X.take(rows).reset_index(drop=True)
         return X_out, None if y is None else y.take(rows).reset_index(drop=True)
+
+    def _models_columns(self) -> bool:
+        return self.method == "kmeans"
 
     def _plan(self, table: pd.DataFrame, target: pd.Series | None) -> None:
         read = read_target(target, len(table), self.target_type)

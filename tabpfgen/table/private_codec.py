@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from tabpfgen._arrays import Floats, Ints
+from tabpfgen._arrays import Floats, Ints, nearest
 from tabpfgen.table.codec import Codec
 from tabpfgen.table.hiding import Placeholders, forget_categories, hide_rare, is_common
 from tabpfgen.table.numbers import to_floats
@@ -87,5 +87,4 @@ class PrivateCodec(Codec):
                 twin.places_of(np.interp(places, np.arange(len(twin.floats)), twin.floats))
             )
         usable = np.flatnonzero(is_common(self.ranks[:, column], self.min_count)[scale.order])
-        nearest = usable[np.searchsorted((usable[1:] + usable[:-1]) / 2, places)]
-        return self.table.iloc[scale.order[nearest], column].reset_index(drop=True)
+        return self.table.iloc[scale.order[nearest(usable, places)], column].reset_index(drop=True)

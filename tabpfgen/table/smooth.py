@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.ndimage import percentile_filter
 from scipy.special import ndtr, ndtri
 
-from tabpfgen._arrays import Bools, Floats, Ints
+from tabpfgen._arrays import Bools, Floats, Ints, nearest
 from tabpfgen.table.scale import Scale, between
 from tabpfgen.table.styles import in_style_of
 
@@ -41,8 +41,8 @@ class SmoothScale(Scale):
         )
         self.levels = values[common]
         if not self.is_open:
-            nearest = self.levels.searchsorted(self._nearest_level(values))
-            values, counts = np.arange(common.sum()) * 1.0, np.bincount(nearest, counts)
+            places = self.levels.searchsorted(nearest(self.levels, values))
+            values, counts = np.arange(common.sum()) * 1.0, np.bincount(places, counts)
         self.decimals = _usual_decimals(self.floats[~is_word])
         self.step = np.diff(values).min() if len(values) > 1 else 1.0
         if self.is_open and (usual := np.quantile(self.decimals, 0.9)) < _MAX_DECIMALS - 1:
@@ -67,8 +67,8 @@ class SmoothScale(Scale):
                 floats = np.where((self.decimals[near] == decimals) & is_inside, rounded, floats)
         if self.is_open and len(self.levels):
             # Common values may lie on a grid that rounding would miss, such as ninths.
-            nearest = self._nearest_level(floats)
-            floats = np.where(np.abs(nearest - floats) <= 0.55 * self.step, nearest, floats)
+            common = nearest(self.levels, floats)
+            floats = np.where(np.abs(common - floats) <= 0.55 * self.step, common, floats)
         places = self.places_of(floats)
         if len(self.word_places):
             shares = quantiles / self.knot_quantiles[0]
@@ -80,11 +80,8 @@ class SmoothScale(Scale):
     def places_of(self, floats: Floats) -> Floats:
         """Return the places of numbers, or of the nearest ones that may be given out."""
         if not self.is_open:
-            floats = self._nearest_level(floats)
+            floats = nearest(self.levels, floats)
         return super().places_of(floats.clip(*self.span()))
-
-    def _nearest_level(self, floats: Floats) -> Floats:
-        return self.levels[np.searchsorted((self.levels[1:] + self.levels[:-1]) / 2, floats)]
 
     def span(self) -> tuple[float, float]:
         """Return the least and the greatest number that new cells can hold."""

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from tabpfgen._arrays import Bools, Floats, Ints
+from tabpfgen._arrays import Bools, Floats, Ints, nearest
 from tabpfgen.generate.blocks import BLOCK_ROWS, Maker, Rows
 from tabpfgen.generate.private.audit import NOT_PRIVATE, Protection, choose_smoothing
 from tabpfgen.generate.private.experts import ModelChoice
@@ -144,6 +144,4 @@ class PrivateSource:
 
 def _is_near(found: Floats, values: Floats) -> Bools:
     """Whether each quantile or code is one of the values, give or take their grid."""
-    values = np.sort(values)
-    nearest = values[np.searchsorted((values[1:] + values[:-1]) / 2, found)]
-    return np.abs(found - nearest) <= 0.5 / GRID
+    return np.abs(found - nearest(np.sort(values), found)) <= 0.5 / GRID
