@@ -2,14 +2,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
+OLDEST := .venv/oldest
+PYTEST := -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 
-.PHONY: demo test lint benchmark pretrain
+.PHONY: demo test test-oldest lint benchmark pretrain
 
 demo: $(READY)
 	$(BIN)/tabpfgen demo
 
 test: $(READY)
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/python $(PYTEST)
+
+test-oldest: $(OLDEST)/ready
+	OMP_NUM_THREADS=1 $(OLDEST)/bin/python $(PYTEST)
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -17,13 +22,7 @@ lint: $(READY)
 	$(BIN)/mypy
 
 benchmark: $(READY)
-	$(if $(DATA),,$(error Name the folder of tables: make benchmark DATA=FOLDER))
-	$(BIN)/python -m benchmarks.resampling balance --data-dir $(DATA)
-	$(BIN)/python -m benchmarks.resampling augment --data-dir $(DATA)
-	$(BIN)/python -m benchmarks.replacing replace --data-dir $(DATA)
-	$(BIN)/python -m benchmarks.imputing impute --data-dir $(DATA) --seeds 1
-	$(BIN)/python -m benchmarks.transfer transfer --data-dir $(DATA)
-	$(BIN)/python -m benchmarks.summaries summarize --data-dir $(DATA)
+	$(BIN)/python -m benchmarks $(or $(OPTIONS),quick)
 
 # On Linux, these settings keep freed memory and generated kernels from one step to the next.
 pretrain: $(READY)
@@ -35,4 +34,11 @@ pretrain: $(READY)
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+$(OLDEST)/ready: pyproject.toml
+	$(PYTHON) -m venv --clear $(OLDEST)
+	$(OLDEST)/bin/pip install --quiet uv
+	$(OLDEST)/bin/uv pip compile --quiet --resolution lowest-direct pyproject.toml -o $(OLDEST)/pins.txt
+	$(OLDEST)/bin/uv pip install --quiet --python $(OLDEST) -c $(OLDEST)/pins.txt --editable ".[dev]"
 	touch $@
