@@ -1,11 +1,12 @@
-"""AUC and R², and how far they move by chance."""
+"""Scores of predictions, and how far they move by chance."""
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import rankdata
+from sklearn.metrics import average_precision_score
 
-from tabpfgen._arrays import Bools, Floats
+from tabpfgen._arrays import Bools, Floats, Ints
 
 _RESAMPLES = 40
 _RARE_CLASS = 10
@@ -40,6 +41,24 @@ def score(y: Floats, predicted: Floats) -> float:
     if predicted.ndim == 1:
         return float(1 - np.square(y - predicted).mean() / y.var())
     return float(np.mean([auc(y == code, predicted[:, int(code)]).value for code in values]))
+
+
+def class_scores(y: Ints, chances: Floats, decided: Ints | None = None) -> dict[str, float]:
+    """Return AUC, average precision, balanced accuracy and the Brier score.
+
+    Of two classes, class 1 is scored. More are averaged, each against the rest, and their squared
+    errors are summed and halved. `decided` is by default each row's likeliest class.
+    """
+    present = np.unique(y)
+    decided = chances.argmax(1) if decided is None else decided
+    scored = [1] if chances.shape[1] == 2 else present
+    precisions = [average_precision_score(y == code, chances[:, code]) for code in scored]
+    return {
+        "auc": score(y.astype(float), chances),
+        "average_precision": float(np.mean(precisions)),
+        "balanced_accuracy": float(np.mean([(decided[y == c] == c).mean() for c in present])),
+        "brier": float(np.square(chances - np.eye(chances.shape[1])[y]).sum(1).mean() / 2),
+    }
 
 
 def score_error(

@@ -23,7 +23,7 @@ from torch import Tensor, nn
 
 from tabpfgen.model import builtin_checkpoint
 
-__all__ = ["Model", "is_oom_error", "load_model"]
+__all__ = ["Model", "is_oom_error", "load_model", "locate"]
 
 VERSIONS = ("v2", "v2.5", "v2.6", "v3", "v3.5")
 # Some architectures default to chunked passes that write in place, which autograd rejects.
@@ -87,7 +87,7 @@ class Model:
 def load_model(model: str | os.PathLike[str], device: str | torch.device = "auto") -> Model:
     """Load "builtin", one of Prior Labs' versions, or a checkpoint file. Loads are shared."""
     chosen = _choose_device(device)
-    path = _locate(model).resolve()
+    path = locate(model).resolve()
     return _load(path, path.stat().st_mtime_ns, chosen)
 
 
@@ -103,7 +103,8 @@ def _choose_device(device: str | torch.device) -> torch.device:
     return chosen
 
 
-def _locate(model: str | os.PathLike[str]) -> Path:
+def locate(model: str | os.PathLike[str]) -> Path:
+    """Return a checkpoint's file, after downloading it if it is one of Prior Labs'."""
     if model == "builtin":
         return builtin_checkpoint()
     if model not in VERSIONS:

@@ -1,0 +1,97 @@
+"""The classifiers that learn from each method's rows, and their held-out scores."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.class_weight import compute_sample_weight
+from tabpfn import TabPFNClassifier
+from xgboost import XGBClassifier
+
+from benchmarks.run import Figures, Run, Task
+from benchmarks.tables import plain_kinds
+from tabpfgen._arrays import Floats, Ints
+from tabpfgen.evaluation.scores import class_scores
+from tabpfgen.model._tabpfn import locate
+from tabpfgen.reduce.strata import allocate, random_rows
+from tabpfgen.table.numbers import Numbers
+
+CLASSICAL = ("XGBoost", "random forest", "logistic regression")
+MODELS = (*CLASSICAL, "TabPFN")
+# These two methods add no rows. They change how a classifier learns, or how it decides.
+WEIGHTS, THRESHOLD = "class weights", "tuned threshold"
+_TABPFN_ROWS, _TABPFN_ESTIMATORS = 2500, 2
+_THRESHOLD_FOLDS = 3
+
+
+def classifier(title: str, model: str, seed: int) -> Any:
+    """Return a classifier. Only the regularised XGBoost departs from its library's defaults."""
+    if title == "TabPFN":
+        return TabPFNClassifier(
+            model_path=locate(model), ignore_pretraining_limits=True, random_state=seed
+        )
+    if title == "regularised XGBoost":
+        return XGBClassifier(
+            max_depth=3, learning_rate=0.05, subsample=0.8, colsample_bytree=0.5, random_state=seed
+        )
+    return {
+        "XGBoost": XGBClassifier(random_state=seed),
+        "random forest": RandomForestClassifier(random_state=seed),
+        "logistic regression": make_pipeline(StandardScaler(), LogisticRegression(max_iter=2000)),
+    }[title]
+
+
+def scores(
+    run: Run, task: Task, train: pd.DataFrame, test: pd.DataFrame, titles: Sequence[str] = MODELS
+) -> Figures:
+    """Train each classifier on some rows of the task's table, and score it on others."""
+    X, X_test = train.iloc[:, :-1], test.iloc[:, :-1]
+    numbers = Numbers(X, plain_kinds(run.table(task.table).rows.iloc[:, :-1]))
+    x, x_test = numbers.standardized(X), numbers.standardized(X_test)
+    y, y_test = run.codes(task.table, train), run.codes(task.table, test)
+    figures: Figures = {}
+    for title in titles:
+        chances, decided = _predict(run, task, title, x, y, x_test), None
+        if task.method == THRESHOLD:
+            decided = (chances * _tuned_weights(run, task, title, x, y)).argmax(1)
+        figures |= {(title, k): v for k, v in class_scores(y_test, chances, decided).items()}
+    return figures
+
+
+def _predict(run: Run, task: Task, title: str, x: Floats, y: Ints, x_test: Floats) -> Floats:
+    """Return each class's chance. It is 0 for a class that the training rows lack."""
+    chances = np.zeros((len(x_test), run.table(task.table).rows.iloc[:, -1].nunique()))
+    seen, y = np.unique(y, return_inverse=True)
+    model, options = classifier(title, run.model, task.seed), {}
+    if title == "TabPFN":
+        model.set_params(balance_probabilities=task.method == WEIGHTS)
+        # The check of the checkpoint itself uses the stock classifier on all the rows.
+        if task.experiment != "checkpoint":
+            counts = allocate(_TABPFN_ROWS, np.bincount(y), "proportional", 1)
+            rows = random_rows(y, counts, np.random.default_rng(task.seed))
+            x, y = x[rows], y[rows]
+            model.set_params(n_estimators=_TABPFN_ESTIMATORS)
+    elif task.method == WEIGHTS:
+        step = "logisticregression__" if title == "logistic regression" else ""
+        options = {f"{step}sample_weight": compute_sample_weight("balanced", y)}
+    chances[:, seen] = model.fit(x, y, **options).predict_proba(x_test) if len(seen) > 1 else 1
+    return chances
+
+
+def _tuned_weights(run: Run, task: Task, title: str, x: Floats, y: Ints) -> Floats:
+    """Return the power of the class shares that gives the best balanced accuracy across folds.
+
+    With two classes, weighing their chances is moving the threshold.
+    """
+    folds = list(KFold(_THRESHOLD_FOLDS, shuffle=True, random_state=task.seed).split(x))
+    chances = np.vstack([_predict(run, task, title, x[a], y[a], x[b]) for a, b in folds])
+    truth = np.concatenate([y[b] for _, b in folds])
+    counts = np.bincount(y, minlength=chances.shape[1]).clip(1)
+    weights = [counts**-power for power in np.linspace(0, 3, 31)]
+    return max(weights, key=lambda w: (((chances * w).argmax(1) == truth) / counts[truth]).sum())

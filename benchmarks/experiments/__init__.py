@@ -1,0 +1,1 @@
+"""The experiments. Each module turns a task into its figures."""
