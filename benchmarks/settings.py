@@ -79,8 +79,9 @@ def _full() -> Iterator[Task]:
     yield from _cross("augment", paper, [REAL], 3)
     yield from _cross("augment replace privacy", paper, (*ours, *generators.NAMES), 3)
     # These take minutes for each fit.
-    yield from _cross("balance augment replace privacy", ["diabetes"], PUBLISHED, 3)
-    yield from _cross("balance augment replace privacy", ["diabetes"], synthcity.PLUGINS, 1)
+    every, two = "balance augment replace privacy", ("diabetes", "blood-transfusion-service-center")
+    yield from _cross(every, two, PUBLISHED, 3)
+    yield from _cross(every, two[:1], synthcity.PLUGINS, 1)
     yield from _cross("augment", paper, (REAL, DEFAULT), 3, ["auto"])
     yield from _cross("privacy", paper, ["chains"], 3)
     yield from _cross("privacy", others, (PLAIN, DEFAULT), 3)
