@@ -54,7 +54,7 @@ def _plan(options: argparse.Namespace) -> tuple[Run, list[Task]]:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
-    add("setting", choices=settings.SETTINGS, help="a minute, about 5 minutes, or hours")
+    add("setting", choices=settings.SETTINGS, help="a minute, a few minutes, or hours")
     source = parser.add_mutually_exclusive_group()
     source.add_argument("--file", type=Path, help="compare the methods on your own table")
     source.add_argument("--tables", nargs="+", metavar="NAME", help="compare them on these tables")

@@ -36,8 +36,11 @@ def mean_ranks(scores: pd.DataFrame) -> pd.Series:
 
 def wilcoxon_holm(leads: pd.DataFrame) -> pd.Series:
     """Test each column of paired differences against 0, two-sided, corrected for their number."""
-    p = pd.Series(
-        {name: stats.wilcoxon(own).pvalue if own.any() else 1.0 for name, own in leads.items()},
-        dtype=float,
-    ).sort_values()
+    p = pd.Series({name: _wilcoxon(own) for name, own in leads.items()}, dtype=float).sort_values()
     return (p * np.arange(len(p), 0, -1)).cummax().clip(upper=1)
+
+
+def _wilcoxon(leads: pd.Series) -> float:
+    # Left to choose its method, SciPy treats zeros differently from one release to the next.
+    untied = leads[leads != 0]
+    return stats.wilcoxon(untied, method="exact").pvalue if len(untied) else 1.0
