@@ -3,6 +3,8 @@
 import gzip
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,6 +14,7 @@ import pandas as pd
 
 from tabpfgen.table import limits
 
+_PIECE = 2**20
 UNSPLIT = (
     "{} cannot be cut into columns at commas, semicolons, tabs or bars. Check that its quotes are "
     "closed, and that a quote inside a quoted cell is doubled."
@@ -30,7 +33,9 @@ def read(path: Path, encoding: str) -> tuple[pd.DataFrame, Dialect]:
     """Return every line's cells, an empty one being ""."""
     try:
         with _opener(path)(path, "rt", encoding=encoding, newline=None) as file:
-            text = file.read(limits.MAX_FILE_BYTES + 1)
+            # A single read of the limit's size would reserve that much memory for any file.
+            pieces = iter(partial(file.read, _PIECE), "")
+            text = "".join(islice(pieces, limits.MAX_FILE_BYTES // _PIECE + 1))
     except (UnicodeError, LookupError) as error:
         raise ValueError(
             f"{path} is not {encoding} text. Name its encoding, as in --encoding cp1252 or utf-16."
