@@ -89,7 +89,7 @@ def _full() -> Iterator[Task]:
     yield from _cross("reference", [*paper, *others], (PLAIN, DEFAULT), 3)
     yield from _cross("reference", paper, (_SMOTE, "sequential trees"), 3)
     yield from _cross("small", _FEW_ROWS, (REAL, _SMOTE, DEFAULT), 30, SIZES)
-    yield from _cross("checkpoint", paper, [REAL], 3)
+    yield from _cross("checkpoint", [*paper, *tables.MIXED, *tables.SKEWED], [REAL], 3)
     yield from _cross("summarize", tables.LARGE, summaries.SUMMARIES, 3)
     yield from _cross("grid", tables.LARGE, summaries.GRID, 1)
     everyone = (DEFAULT, *imputers.NAMES)

@@ -47,7 +47,8 @@ PAPER = _SKEWED_PAPER | {
     "mfeat-fourier": Entry(14, 2000, 76),
     "mfeat-zernike": Entry(22, 2000, 47),
 }
-IMBALANCED = _SKEWED_PAPER | {
+# Imbalanced tables that the paper does not have.
+SKEWED = {
     "ecoli": Entry(39, 336, 7),
     "haberman": Entry(43, 306, 3),
     "mammography": Entry(310, 11_183, 6),
@@ -55,6 +56,7 @@ IMBALANCED = _SKEWED_PAPER | {
     "phoneme": Entry(1489, 5404, 5),
     "yeast": Entry(181, 1484, 8),
 }
+IMBALANCED = _SKEWED_PAPER | SKEWED
 MIXED = {
     "adult": Entry(1590, 48_842, 14),
     "credit-g": Entry(31, 1000, 20),

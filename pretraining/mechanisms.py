@@ -81,6 +81,35 @@ def distances(rng: Generator, x: Array, width: int) -> Array:
     return standardize(nearness.reshape(len(x), width, -1).max(2))
 
 
+def additive(rng: Generator, x: Array, width: int) -> Array:
+    """Add up a slope, a bend and a step of each input. A few inputs matter most."""
+    inputs = x.shape[1]
+    knots = x[rng.integers(len(x), size=(2, inputs)), np.arange(inputs)]
+    terms = np.stack([x, np.abs(x - knots[0]), x > knots[1]], axis=1)
+    sizes = np.array([1, log_uniform(rng, 0.1, 1.5), log_uniform(rng, 0.1, 3)])
+    weights = rng.normal(size=(3, inputs, width)) * sizes[:, None, None]
+    weights *= rng.lognormal(0, rng.uniform(0.2, 1.5), (inputs, 1))
+    return standardize(terms.reshape(len(x), -1) @ weights.reshape(-1, width))
+
+
+def rules(rng: Generator, x: Array, width: int) -> Array:
+    """Add up rules, each of which holds where a few inputs all pass their thresholds."""
+    shape = int(log_uniform(rng, 1, 12)) + width - 1, rng.integers(2, 5)
+    inputs = rng.choice(x.shape[1], shape, p=rng.dirichlet(np.ones(x.shape[1])))
+    sides = rng.choice([-1, 1], shape)
+    # A rule is drawn around a row, so that it holds somewhere.
+    anchors = x[rng.integers(len(x), size=(shape[0], 1)), inputs] * sides
+    thresholds = np.minimum(anchors, x[rng.integers(len(x), size=shape), inputs] * sides)
+    holds = (x[:, inputs] * sides >= thresholds).all(2)
+    return standardize(holds @ rng.normal(rng.uniform(0, 2), 1, (shape[0], width)))
+
+
+def contrasts(rng: Generator, x: Array, width: int) -> Array:
+    """Mix what is left of the inputs once their common movement is taken out."""
+    covariance = x.T @ x / len(x) + log_uniform(rng, 0.01, 0.3) * np.eye(x.shape[1])
+    return linear(rng, np.linalg.solve(np.linalg.cholesky(covariance), x.T).T, width)
+
+
 def random_function(rng: Generator, x: Array, width: int, linear_share: float) -> Array:
     """Map `x` to `width` standardized columns, by a function of a random family."""
     if rng.random() < linear_share:
@@ -90,3 +119,17 @@ def random_function(rng: Generator, x: Array, width: int, linear_share: float) -
     if rng.random() < 0.35:
         return standardize(bent + log_uniform(rng, 0.3, 2) * linear(rng, x, width))
     return bent
+
+
+def label_function(rng: Generator, x: Array, width: int) -> Array:
+    """Map `x` to scores. As in most real tables, effects of single columns come first."""
+    family = rng.random()
+    if family < 0.3:
+        return random_function(rng, x, width, linear_share=0.1)
+    if family < 0.42:
+        return standardize(rules(rng, x, width) + rng.uniform(0, 0.3) * linear(rng, x, width))
+    main = (linear, linear, contrasts, additive, additive, additive)[rng.integers(6)](rng, x, width)
+    if rng.random() < 0.35:
+        joint = (product, rules, trees)[rng.integers(3)](rng, x, width)
+        return standardize(main + log_uniform(rng, 0.2, 1.2) * joint)
+    return main

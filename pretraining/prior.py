@@ -3,47 +3,63 @@
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
-from scipy.special import ndtri
-from scipy.stats import rankdata
+from scipy.special import expit, softmax
 
-from pretraining.mechanisms import Array, log_uniform, random_function, standardize
+from pretraining.columns import coarsen, observe, skew
+from pretraining.mechanisms import (
+    Array,
+    label_function,
+    linear,
+    log_uniform,
+    random_function,
+    standardize,
+)
 
-Labels = NDArray[np.int64]
 MAX_CLASSES = 10
 
 
-def draw_table(rng: Generator, n_rows: int, n_columns: int) -> tuple[Array, Labels]:
-    """Draw a table whose label causes the features, shares causes with them, or follows them."""
+def draw_table(rng: Generator, n_rows: int, n_columns: int) -> tuple[Array, Array]:
+    """Draw a table, and each row's true chance of each of `MAX_CLASSES` classes.
+
+    The label causes the features, shares causes with them, or follows from them.
+    """
     shares = _class_shares(rng, n_rows)
-    width = 1 if rng.random() < (0.8 if len(shares) == 2 else 0.35) else len(shares)
-    n_signal = n_columns if rng.random() < 0.6 else max(1, int(n_columns * rng.uniform(0.2, 1)))
+    width = 1 if rng.random() < (0.9 if len(shares) == 2 else 0.35) else len(shares)
+    n_signal = n_columns if rng.random() < 0.7 else max(1, int(n_columns * rng.uniform(0.2, 1)))
     role = rng.random()
-    if role < 0.35:
-        y = rng.choice(len(shares), size=n_rows, p=shares)
-        x = _distort(rng, _causal_model(rng, _class_clusters(rng, y, n_signal), n_signal))
-    elif role < 0.6:
+    if role < 0.28:
+        causes, chances = _class_clusters(rng, n_rows, n_signal, shares)
+        x = coarsen(rng, _effects(rng, causes, n_signal))
+    elif role < 0.42:
         nodes = _causal_model(rng, _roots(rng, n_rows, n_signal + width), n_signal + width)
-        x, y = _distort(rng, nodes[:, width:]), _classes(rng, nodes[:, :width], shares)
+        x = coarsen(rng, nodes[:, width:])
+        chances = _chances(rng, standardize(nodes[:, :width]), shares, log_uniform(rng, 0.02, 0.3))
     else:
-        x = _roots(rng, n_rows, n_signal)
-        if x.shape[1] != n_signal or rng.random() < 0.6:
-            x = _causal_model(rng, x, n_signal)
-        x = _distort(rng, x)
-        parents = rng.permutation(n_signal)[: int(log_uniform(rng, 2, 3 * n_signal + 2))]
-        scores = random_function(rng, standardize(x[:, parents]), width, linear_share=0.4)
-        y = _classes(rng, scores + rng.normal(0, log_uniform(rng, 0.03, 1.3), scores.shape), shares)
+        x = coarsen(rng, _features(rng, n_rows, n_signal))
+        x = skew(rng, x) if rng.random() < 0.25 else x
+        parents = rng.permutation(n_signal)[: int(log_uniform(rng, 2, 5 * n_signal + 2))]
+        noise = log_uniform(rng, 0.02, 0.3) if rng.random() < 0.5 else rng.uniform(0.2, 1.1)
+        chances = _chances(rng, label_function(rng, x[:, parents], width), shares, noise)
     if n_signal < n_columns:
-        n_idle = n_columns - n_signal
-        idle = _causal_model(rng, _roots(rng, n_rows, n_idle), n_idle)
-        x = np.hstack([x, _distort(rng, idle)])
+        x = np.hstack([x, coarsen(rng, _features(rng, n_rows, n_columns - n_signal))])
     if rng.random() < 0.15:
-        y = np.where(rng.random(n_rows) < log_uniform(rng, 0.01, 0.2), rng.permutation(y), y)
-    return _observe(rng, x[:, rng.permutation(n_columns)]), rng.permutation(len(shares))[y]
+        chances += log_uniform(rng, 0.01, 0.2) * (chances.mean(0) - chances)
+    if rng.random() < 0.08:
+        x, chances = _repeat_rows(rng, x, chances)
+    padded = np.zeros((n_rows, MAX_CLASSES))
+    padded[:, rng.permutation(len(shares))] = chances
+    return observe(rng, x[:, rng.permutation(n_columns)]), padded
+
+
+def draw_labels(rng: Generator, chances: Array) -> NDArray[np.int64]:
+    """Draw a class for each row."""
+    return (chances.cumsum(-1) > rng.random((*chances.shape[:-1], 1))).argmax(-1)
 
 
 def _class_shares(rng: Generator, n_rows: int) -> Array:
-    if rng.random() < 0.55:
-        rare = rng.uniform(0.25, 0.5) if rng.random() < 0.5 else log_uniform(rng, 8 / n_rows, 0.3)
+    if rng.random() < 0.6:
+        rarest = min(10 / n_rows, 0.2)
+        rare = rng.uniform(0.25, 0.5) if rng.random() < 0.5 else log_uniform(rng, rarest, 0.3)
         return rng.permutation([rare, 1 - rare])
     n_classes = int(log_uniform(rng, 3, MAX_CLASSES + 3))
     return rng.dirichlet(np.full(min(n_classes, MAX_CLASSES), log_uniform(rng, 1, 40)))
@@ -60,20 +76,46 @@ def _roots(rng: Generator, n_rows: int, n_columns: int) -> Array:
     return x
 
 
-def _class_clusters(rng: Generator, y: Labels, n_columns: int) -> Array:
-    """Draw causes that gather in a few clusters for each class, each of its own shape."""
-    width = int(log_uniform(rng, 2, n_columns + 4))
-    per_class = 1 if rng.random() < 0.55 else int(log_uniform(rng, 2, 9))
-    cluster = y * per_class + rng.integers(per_class, size=len(y))
-    shape = (MAX_CLASSES * per_class, width)
-    centres = rng.normal(size=shape) * rng.lognormal(0, 0.6, width)
-    centres *= log_uniform(rng, 0.6, 6) / np.sqrt(width)
-    spreads = rng.lognormal(0, rng.uniform(0, 0.5), shape)
-    noise = rng.normal(size=(len(y), width)) * spreads[cluster]
-    if rng.random() < 0.4:
-        tilts = rng.normal(0, rng.uniform(0.2, 1), shape)
-        noise += tilts[cluster] * rng.normal(size=(len(y), 1))
-    return standardize(centres[cluster] + noise)
+def _features(rng: Generator, n_rows: int, n_columns: int) -> Array:
+    """Draw columns that have no label yet: from a causal model, or with a few common factors."""
+    if rng.random() < 0.45:
+        return _causal_model(rng, _roots(rng, n_rows, n_columns), n_columns)
+    common = linear(rng, _roots(rng, n_rows, n_columns // 3 + 1), n_columns)
+    strengths = log_uniform(rng, 0.1, 4) * rng.lognormal(0, 0.7, n_columns)
+    return standardize(common * strengths + rng.normal(size=common.shape))
+
+
+def _effects(rng: Generator, causes: Array, n_columns: int) -> Array:
+    """Draw columns that follow from the causes, and often from a nuisance such as a row's size."""
+    if rng.random() < 0.55:
+        return _causal_model(rng, causes, n_columns)
+    x = causes if causes.shape[1] == n_columns else linear(rng, causes, n_columns)
+    nuisance = linear(rng, rng.normal(size=(len(x), rng.integers(1, 4))), n_columns)
+    noise = rng.normal(0, log_uniform(rng, 0.03, 0.7), x.shape)
+    return standardize(x + noise + nuisance * log_uniform(rng, 0.1, 3) * rng.random(n_columns))
+
+
+def _class_clusters(
+    rng: Generator, n_rows: int, n_columns: int, shares: Array
+) -> tuple[Array, Array]:
+    """Draw causes that gather in a few clusters for each class, and their classes' chances."""
+    width = n_columns if rng.random() < 0.3 else int(log_uniform(rng, 2, n_columns + 4))
+    per_class = 1 if rng.random() < 0.5 else int(log_uniform(rng, 2, 4 + 40 / len(shares)))
+    sizes = (shares[:, None] * rng.dirichlet(np.full(per_class, 2), len(shares))).ravel()
+    shape = (len(sizes), width)
+    centres = rng.normal(size=shape) * rng.uniform(0.5, 1.2)
+    centres += rng.normal(size=(len(shares), width)).repeat(per_class, 0) * rng.random()
+    centres *= rng.lognormal(0, 0.6, width) * log_uniform(rng, 0.6, 6) / np.sqrt(width)
+    spreads = rng.lognormal(0, rng.uniform(0, 0.5) * min(1, 3 / np.sqrt(width)), shape)
+    tilts = rng.normal(0, rng.uniform(0.2, 1), shape) * (rng.random() < 0.4)
+    own = rng.choice(len(sizes), n_rows, p=sizes)
+    noise = rng.normal(size=(n_rows, width)) + tilts[own] * rng.normal(size=(n_rows, 1))
+    x = centres[own] + spreads[own] * noise
+    # In units of its spreads, a cluster's covariance is the identity plus its tilt's square.
+    gaps, stretch = (x[:, None] - centres) / spreads, 1 + np.square(tilts).sum(1)
+    squares = np.square(gaps).sum(2) - np.einsum("rcw,cw->rc", gaps, tilts) ** 2 / stretch
+    log_p = np.log(sizes) - np.log(spreads).sum(1) - (squares + np.log(stretch)) / 2
+    return standardize(x), softmax(log_p, axis=1).reshape(n_rows, -1, per_class).sum(2)
 
 
 def _causal_model(rng: Generator, roots: Array, n_columns: int) -> Array:
@@ -90,37 +132,21 @@ def _causal_model(rng: Generator, roots: Array, n_columns: int) -> Array:
     return pool[:, rng.permutation(pool.shape[1])[:n_columns]]
 
 
-def _classes(rng: Generator, scores: Array, shares: Array) -> Labels:
-    """Cut one score at the class shares, or take the best of one score for each class."""
+def _chances(rng: Generator, scores: Array, shares: Array, noise: float) -> Array:
+    """Cut one noisy score at the class shares, or take the best of one for each class."""
+    logits = scores / noise
     if scores.shape[1] > 1:
-        return (scores + 0.5 * np.log(shares + 1e-3)).argmax(1)
-    score = scores[:, 0] + rng.normal(0, 1e-6, len(scores))
-    return np.searchsorted(np.quantile(score, shares.cumsum()[:-1].clip(max=1)), score)
+        return softmax(logits + np.log(shares + 1e-3) * max(1, 0.5 / noise), axis=1)
+    noisy = logits + rng.logistic(size=logits.shape)
+    below = expit(np.quantile(noisy, shares.cumsum()[:-1].clip(max=1)) - logits)
+    return np.diff(below, prepend=0, append=1)
 
 
-def _distort(rng: Generator, x: Array) -> Array:
-    """Turn some columns into counts, categories and spikes."""
-    share = 0 if rng.random() < 0.35 else rng.random()
-    for j in np.flatnonzero(rng.random(x.shape[1]) < share):
-        column, kind = x[:, j], rng.random()
-        if kind < 0.2:
-            x[:, j] = np.maximum(column, rng.choice(column)) * rng.choice([-1, 1])
-            continue
-        cuts = np.sort(rng.choice(column, int(log_uniform(rng, 1, 16))))
-        codes = np.searchsorted(cuts, column)
-        x[:, j] = rng.permutation(len(cuts) + 1)[codes] if kind < 0.4 else codes
-    return x
-
-
-def _observe(rng: Generator, x: Array) -> Array:
-    """Show columns as the generator does, in normal scores, or else raw and often skewed."""
-    if rng.random() < 0.8:
-        x = ndtri((rankdata(x, axis=0) - 0.5) / len(x))
-    else:
-        x = standardize(x)
-        skew = rng.normal(0, rng.uniform(0.01, 0.8), x.shape[1])
-        x = standardize(np.expm1(skew * x) / skew)
-    if rng.random() < 0.15:
-        rates = rng.uniform(0, 0.4, x.shape[1]) * (rng.random(x.shape[1]) < rng.random())
-        x[rng.random(x.shape) < rates * (1 + rng.uniform(-1, 1) * np.tanh(x))] = np.nan
-    return x
+def _repeat_rows(rng: Generator, x: Array, chances: Array) -> tuple[Array, Array]:
+    """Make rows come in batches, which share some of their cells and much of their label."""
+    first = rng.integers(max(8, int(len(x) / log_uniform(rng, 2, 15))), size=len(x))
+    shared = rng.random(x.shape[1]) < rng.uniform(0.4, 1)
+    pull = rng.uniform(0.7, 1)
+    x = np.where(shared, x[first], pull * x[first] + (1 - pull) * x)
+    outcomes = np.eye(chances.shape[1])[draw_labels(rng, chances)]
+    return x, (chances + rng.random() * (outcomes - chances))[first]

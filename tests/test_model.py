@@ -184,6 +184,16 @@ def test_the_stock_classifier_takes_more_columns_than_one_estimator_sees(rng):
     assert stock.score(X[60:], y[60:]) > 0.9
 
 
+def test_the_stock_classifier_gives_an_estimator_5000_rows_of_a_longer_table(rng):
+    X = rng.normal(size=(6100, 2))
+    y = X.sum(1) > 0
+    stock = TabPFNClassifier(
+        model_path=builtin_checkpoint(), n_estimators=1, ignore_pretraining_limits=True
+    ).fit(X[100:], y[100:])
+    assert len(stock.executor_.ensemble_members[0].y_train) == 5000
+    assert stock.score(X[:100], y[:100]) > 0.9
+
+
 def test_a_failed_download_says_what_to_do(monkeypatch, tmp_path):
     monkeypatch.setattr(model_loading, "get_cache_dir", lambda: tmp_path)
     monkeypatch.setattr(model_loading, "download_model", lambda *a, **k: [OSError("offline")])

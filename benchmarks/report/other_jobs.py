@@ -2,6 +2,8 @@
 
 import pandas as pd
 
+from benchmarks import tables
+from benchmarks.downstream import CLASSICAL
 from benchmarks.experiments import imputing, summaries, transfer
 from benchmarks.methods import DEFAULT
 from benchmarks.peers import imputers
@@ -10,6 +12,7 @@ from benchmarks.report.markdown import amount, number
 from benchmarks.report.selection import means, pick
 
 _ERRORS = {"nrmse": "Error of numbers", "category_error": "Wrong categories", "coverage": "Covered"}
+_GROUPS = {"paper": tables.PAPER, "mixed": tables.MIXED, "imbalanced": tables.SKEWED}
 
 
 def impute(rows: pd.DataFrame) -> str:
@@ -51,6 +54,10 @@ def grid(rows: pd.DataFrame) -> str:
 
 
 def checkpoint(rows: pd.DataFrame) -> str:
-    """Give each model's AUC on the real rows."""
-    cells = means(pick(rows, measure="auc"), "measure", "model").rename(index={"auc": "AUC"})
-    return markdown.table(cells.map(number, digits=4), "Mean")
+    """Give each model's AUC on the real rows, and that of each table's best other model."""
+    each = means(pick(rows, measure="auc"), "table", "model")
+    each.insert(len(CLASSICAL), "best of the three", each[list(CLASSICAL)].max(axis=1))
+    groups = {name: group for group, names in _GROUPS.items() for name in names}
+    cells = each.groupby(lambda name: groups.get(name, "other")).mean()
+    cells = cells.filter([*_GROUPS, "other"], axis=0)
+    return markdown.table(cells.map(number, digits=4), "Mean AUC")
