@@ -53,12 +53,14 @@ def scores(
     """Train each classifier on some rows of the task's table, and score it on others."""
     X, X_test = train.iloc[:, :-1], test.iloc[:, :-1]
     numbers = Numbers(X, plain_kinds(run.table(task.table).rows.iloc[:, :-1]))
+    standardized = numbers.standardized(X), numbers.standardized(X_test)
     y, y_test = run.codes(task.table, train), run.codes(task.table, test)
     figures: Figures = {}
     for title in titles:
-        # The stock classifier numbers a table's categories, and keeps its missing cells.
-        stock = title == "TabPFN" and task.experiment == "checkpoint"
-        x, x_test = map(numbers.plain if stock else numbers.standardized, (X, X_test))
+        x, x_test = standardized
+        if title == "TabPFN" and task.experiment == "checkpoint":
+            # The stock classifier numbers a table's categories, and keeps its missing cells.
+            x, x_test = numbers.plain(X), numbers.plain(X_test)
         chances, decided = _predict(run, task, title, x, y, x_test), None
         if task.method == THRESHOLD:
             decided = (chances * _tuned_weights(run, task, title, x, y)).argmax(1)

@@ -12,7 +12,7 @@ _POLYNOMIAL, _ITERATIONS = (3.4445, -4.775, 2.0315), 5
 class Muon(torch.optim.Optimizer):
     """Steps in float32, for all matrices of a shape at once.
 
-    torch's own Muon works in bfloat16, which is very slow on processors that lack it.
+    torch's own Muon works in bfloat16, which many processors can only emulate.
     """
 
     def __init__(self, matrices: list[nn.Parameter]) -> None:

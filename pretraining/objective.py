@@ -15,8 +15,8 @@ class Objective(nn.Module):
     """The network, with two probes that are dropped after training.
 
     They predict a query's class from single cells and from the whole row, before rows are compared.
-    That teaches the column layers to weigh each column's evidence, which the network's own loss
-    hardly does, and without which many weak columns do not add up.
+    That gives the column layers a direct reason to weigh each column's evidence, so that many weak
+    columns can add up.
     """
 
     def __init__(self, network: Any) -> None:

@@ -66,7 +66,7 @@ class Trainer:
             raise ValueError(f"{path} has weights that this network lacks, such as {unused[0]}.")
 
     def compile(self) -> None:
-        """Compile the network's stages, each once for all shapes."""
+        """Compile the network's stages, with sizes left open so that shapes share kernels."""
         torch.compiler.config.recompile_limit = 32
         network = self.network
         layers = (*network.feature_distribution_embedder.layers, *network.icl_blocks)
