@@ -10,21 +10,26 @@ from pretraining.mechanisms import Array, log_uniform, standardize
 
 def coarsen(rng: Generator, x: Array) -> Array:
     """Turn some columns into spikes, flags, counts, categories and one-hot groups."""
+    if rng.random() < 0.08:
+        return _one_scale(rng, x)
     x = x.copy()
     share = rng.choice([0, rng.random(), 1], p=[0.3, 0.55, 0.15])
-    mix = rng.dirichlet([0.6, 1, 1.2, 0.5, 0.5])
+    mix = rng.dirichlet([0.6, 1, 1.2, 0.5, 0.5, 0.5])
     kinds = rng.choice(len(mix), (x.shape[1],), p=mix)
     free = np.flatnonzero(rng.random(x.shape[1]) < share).tolist()
     while free:
         j = free.pop()
-        column, kind = x[:, j] * rng.choice([-1, 1]), kinds[j]
+        column, kind = x[:, j] if rng.random() < 0.5 else -x[:, j], kinds[j]
         if kind == 0:
-            x[:, j] = np.maximum(column, rng.choice(column))
+            x[:, j] = np.maximum(column, column[rng.integers(len(x))])
         elif kind == 1:
             rank = int(len(x) * 0.5 * rng.random() ** 1.5)
             x[:, j] = column <= np.partition(column, rank)[rank]
+        elif kind == 5:
+            x[:, j] = np.floor(np.exp(rng.uniform(0.3, 1.2) * column + rng.uniform(-0.5, 2.5)))
         else:
-            cuts = np.sort(rng.choice(column, int(log_uniform(rng, 2, 16 if kind == 2 else 8))))
+            n_cuts = int(log_uniform(rng, 2, 8 if kind == 4 else 16))
+            cuts = np.sort(column[rng.integers(len(x), size=n_cuts)])
             codes, order = np.searchsorted(cuts, column), rng.permutation(len(cuts) + 1)
             if kind == 4:
                 group = [j, *(free.pop() for _ in range(min(len(cuts), len(free))))]
@@ -32,6 +37,15 @@ def coarsen(rng: Generator, x: Array) -> Array:
             else:
                 x[:, j] = codes if kind == 2 else order[codes]
     return standardize(x)
+
+
+def _one_scale(rng: Generator, x: Array) -> Array:
+    """Give all columns the same few levels, as in a survey, a designed trial or a sequence."""
+    n_levels = int(log_uniform(rng, 2, 8))
+    shares = rng.dirichlet(np.full(n_levels, log_uniform(rng, 2, 200)))
+    codes = np.searchsorted(ndtri(shares.cumsum()[:-1]), x)
+    order = np.arange(n_levels) if rng.random() < 0.6 else rng.permutation(n_levels)
+    return standardize(order[codes].astype(float))
 
 
 def skew(rng: Generator, x: Array) -> Array:

@@ -28,7 +28,9 @@ def log_uniform(rng: Generator, low: float, high: float) -> float:
 
 def standardize(x: Array) -> Array:
     """Give each column mean 0 and variance 1, and tame its outliers."""
-    return np.clip((x - x.mean(0)) / (x.std(0) + 1e-9), -8, 8)
+    x = x - x.sum(0) / len(x)
+    x /= np.sqrt(np.einsum("rc,rc->c", x, x) / len(x)) + 1e-9
+    return x.clip(-8, 8, out=x)
 
 
 def linear(rng: Generator, x: Array, width: int) -> Array:
@@ -51,7 +53,7 @@ def network(rng: Generator, x: Array, width: int) -> Array:
 
 def gaussian_process(rng: Generator, x: Array, width: int) -> Array:
     """Apply a smooth function, drawn through random Fourier features."""
-    phases = linear(rng, x, 24) * rng.normal(0, log_uniform(rng, 0.4, 2.5), 24)
+    phases = linear(rng, x, 24) * rng.normal(0, log_uniform(rng, 0.4, 3.5), 24)
     return standardize(np.cos(phases + rng.uniform(0, 7, 24)) @ rng.normal(size=(24, width)))
 
 
@@ -92,9 +94,18 @@ def additive(rng: Generator, x: Array, width: int) -> Array:
     return standardize(terms.reshape(len(x), -1) @ weights.reshape(-1, width))
 
 
+def lookups(rng: Generator, x: Array, width: int) -> Array:
+    """Add up an effect for each level of each input, in no order, as categories have."""
+    inputs, n_cuts = np.arange(x.shape[1]), rng.integers(2, 9)
+    cuts = x[rng.integers(len(x), size=(n_cuts, 1, len(inputs))), inputs]
+    effects = rng.normal(size=(len(inputs), n_cuts + 1, width))
+    effects *= rng.lognormal(0, rng.uniform(0, 1.3), (len(inputs), 1, 1))
+    return standardize(effects[inputs, (x > cuts).sum(0)].sum(1))
+
+
 def rules(rng: Generator, x: Array, width: int) -> Array:
     """Add up rules, each of which holds where a few inputs all pass their thresholds."""
-    shape = int(log_uniform(rng, 1, 12)) + width - 1, rng.integers(2, 5)
+    shape = int(log_uniform(rng, 1, 20)) + width - 1, rng.integers(2, 5)
     inputs = rng.choice(x.shape[1], shape, p=rng.dirichlet(np.ones(x.shape[1])))
     sides = rng.choice([-1, 1], shape)
     # A rule is drawn around a row, so that it holds somewhere.
@@ -106,7 +117,7 @@ def rules(rng: Generator, x: Array, width: int) -> Array:
 
 def contrasts(rng: Generator, x: Array, width: int) -> Array:
     """Mix what is left of the inputs once their common movement is taken out."""
-    covariance = x.T @ x / len(x) + log_uniform(rng, 0.01, 0.3) * np.eye(x.shape[1])
+    covariance = x.T @ x / len(x) + log_uniform(rng, 0.002, 0.3) * np.eye(x.shape[1])
     return linear(rng, np.linalg.solve(np.linalg.cholesky(covariance), x.T).T, width)
 
 
@@ -128,7 +139,8 @@ def label_function(rng: Generator, x: Array, width: int) -> Array:
         return random_function(rng, x, width, linear_share=0.1)
     if family < 0.42:
         return standardize(rules(rng, x, width) + rng.uniform(0, 0.3) * linear(rng, x, width))
-    main = (linear, linear, contrasts, additive, additive, additive)[rng.integers(6)](rng, x, width)
+    singles = (linear, linear, linear, contrasts, contrasts, additive, additive, additive, lookups)
+    main = singles[rng.integers(len(singles))](rng, x, width)
     if rng.random() < 0.35:
         joint = (product, rules, trees)[rng.integers(3)](rng, x, width)
         return standardize(main + log_uniform(rng, 0.2, 1.2) * joint)

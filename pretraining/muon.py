@@ -1,7 +1,5 @@
 """Muon (Jordan et al., 2024): momentum whose matrices are made nearly orthogonal."""
 
-from collections import defaultdict
-
 import torch
 from torch import Tensor, nn
 
@@ -16,22 +14,23 @@ class Muon(torch.optim.Optimizer):
     """
 
     def __init__(self, matrices: list[nn.Parameter]) -> None:
-        super().__init__(matrices, {"lr": 0.0})
+        shapes = sorted({matrix.shape for matrix in matrices})
+        groups = [{"params": [m for m in matrices if m.shape == shape]} for shape in shapes]
+        super().__init__(groups, {"lr": 0.0})
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         """Move each matrix by about as much as AdamW would at the same rate."""
-        rate = self.param_groups[0]["lr"]
-        by_shape: dict[torch.Size, list[tuple[Tensor, Tensor]]] = defaultdict(list)
-        for weight in self.param_groups[0]["params"]:
-            momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
-            ahead = weight.grad.lerp(momentum.lerp_(weight.grad, 1 - _MOMENTUM), _MOMENTUM)
-            wide = (weight.T, ahead.T) if len(weight) > weight.shape[1] else (weight, ahead)
-            by_shape[wide[0].shape].append(wide)
-        for shape, pairs in by_shape.items():
-            weights, directions = zip(*pairs, strict=True)
-            for weight, move in zip(weights, _orthogonalize(torch.stack(directions)), strict=True):
-                weight.mul_(1 - rate * _WEIGHT_DECAY).sub_(move, alpha=0.2 * rate * shape[1] ** 0.5)
+        for group in self.param_groups:
+            rate, weights = group["lr"], group["params"]
+            gradients = torch.stack([weight.grad for weight in weights])
+            momentum = self.state[weights[0]].setdefault("momentum", torch.zeros_like(gradients))
+            ahead = gradients.lerp(momentum.lerp_(gradients, 1 - _MOMENTUM), _MOMENTUM)
+            height, width = weights[0].shape
+            moves = _orthogonalize(ahead.mT).mT if height > width else _orthogonalize(ahead)
+            moved = torch.stack(weights) * (1 - rate * _WEIGHT_DECAY)
+            moved.sub_(moves, alpha=0.2 * rate * max(height, width) ** 0.5)
+            torch._foreach_copy_(weights, moved.unbind())
 
 
 def _orthogonalize(x: Tensor) -> Tensor:

@@ -81,7 +81,7 @@ def _features(rng: Generator, n_rows: int, n_columns: int) -> Array:
     if rng.random() < 0.45:
         return _causal_model(rng, _roots(rng, n_rows, n_columns), n_columns)
     common = linear(rng, _roots(rng, n_rows, n_columns // 3 + 1), n_columns)
-    strengths = log_uniform(rng, 0.1, 4) * rng.lognormal(0, 0.7, n_columns)
+    strengths = log_uniform(rng, 0.05, 8) * rng.lognormal(0, 0.7, n_columns)
     return standardize(common * strengths + rng.normal(size=common.shape))
 
 

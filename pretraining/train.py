@@ -8,33 +8,46 @@ each step.
 import argparse
 import os
 import time
+from dataclasses import asdict, dataclass, fields
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from threadpoolctl import threadpool_limits
 from torch import Tensor, distributed, nn
+from torch.fx.experimental import _config as shape_config
+from torch.utils.data import DataLoader
 
-from pretraining.batches import BATCHES_PER_STEP, PARTS, Batch, draw_batches
+from pretraining.batches import PARTS, SHAPES_PER_STEP, Batch, draw_batches
 from pretraining.checkpoint import ARCHITECTURE, CONFIG, FILE_NAME, INFERENCE_CONFIG
 from pretraining.muon import Muon
 from pretraining.objective import Objective
-from tabpfgen.model._tabpfn import build_network, load_model, save_checkpoint, use_matmul_attention
+from tabpfgen.model._tabpfn import build_network, load_model, save_checkpoint, training_attention
 
-LEARNING_RATE, WARM_UP_STEPS = 1.5e-3, 100
+WARM_UP_STEPS = 100
 ROW_PROBE_WEIGHT, CELL_PROBE_WEIGHT = 0.4, 1.5
-SAVE_EVERY = 100
+SAVE_EVERY = 200
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The options that decide a run's weights. A run resumes only with the same ones."""
+
+    steps: int = 8400
+    seed: int = 0
+    scale: int = 1
+    rate: float = 1.5e-3
+    probing: float = 1.0
+    start_from: str | None = None
 
 
 class Trainer:
     """A network with its optimizers, and the folder that keeps them."""
 
-    def __init__(
-        self, output: Path, steps: int, seed: int, start_from: Path | None, device: str
-    ) -> None:
-        self.output, self.steps, self.seed, self.device = output, steps, seed, torch.device(device)
-        self.recipe = {"steps": steps, "seed": seed, "start_from": start_from and str(start_from)}
-        torch.manual_seed(seed)
+    def __init__(self, output: Path, recipe: Recipe, device: str) -> None:
+        self.output, self.recipe, self.device = output, recipe, torch.device(device)
+        torch.manual_seed(recipe.seed)
         self.network = build_network(ARCHITECTURE, CONFIG)
         self.objective = Objective(self.network).to(device).train()
         self.weights = [weight for weight in self.objective.parameters() if weight.requires_grad]
@@ -48,18 +61,18 @@ class Trainer:
         self.step = self.n_tables = 0
         if (output / "state.pt").exists():
             self._resume(torch.load(output / "state.pt", map_location=device))
-        elif start_from is not None:
-            self._inherit(start_from)
+        elif recipe.start_from is not None:
+            self._inherit(recipe.start_from)
 
     def _resume(self, state: dict[str, Any]) -> None:
-        if state["recipe"] != self.recipe:
+        if state["recipe"] != asdict(self.recipe):
             raise ValueError(f"{self.output} holds a run with {state['recipe']}.")
         self.objective.load_state_dict(state["objective"])
         for optimizer, saved in zip(self.optimizers, state["optimizers"], strict=True):
             optimizer.load_state_dict(saved)
         self.step, self.n_tables = state["step"], state["n_tables"]
 
-    def _inherit(self, path: Path) -> None:
+    def _inherit(self, path: str) -> None:
         """Take a checkpoint's weights. Layers that it lacks start by passing their input on."""
         weights = load_model(path, "cpu").network.state_dict()
         if unused := self.network.load_state_dict(weights, strict=False).unexpected_keys:
@@ -68,31 +81,37 @@ class Trainer:
     def compile(self) -> None:
         """Compile the network's stages, with sizes left open so that shapes share kernels."""
         torch.compiler.config.recompile_limit = 32
+        # Or else sizes that happen to be equal in one batch are compiled as one size.
+        shape_config.use_duck_shape = False
         network = self.network
-        layers = (*network.feature_distribution_embedder.layers, *network.icl_blocks)
-        for stage in (*layers, network.column_aggregator):
+        columns = network.feature_distribution_embedder, network.column_aggregator
+        for stage in (*columns, *network.icl_blocks):
             stage.forward = torch.compile(stage.forward, dynamic=True)
 
-    def advance(self, parts: range, bf16: bool) -> Tensor:
-        """Take a step, of which this worker computes these parts, and return their mean losses."""
+    def advance(self, batches: list[Batch], workers: int, bf16: bool) -> Tensor:
+        """Take a step, on this worker's share of its batches, and return their mean losses."""
         self.step += 1
-        progress, losses = self.step / self.steps, []
+        progress, losses = self.step / self.recipe.steps, []
         # The probes fade out, so that the run ends on the loss that matters.
-        probing = min(1, max(0.02, 1.5 - 2 * progress))
+        probing = max(0.02, self.recipe.probing * (1 - 2.5 * progress))
         shares = torch.tensor([1, probing * ROW_PROBE_WEIGHT, probing * CELL_PROBE_WEIGHT])
-        for batch in draw_batches(self.seed, self.step, progress, parts):
+        shares = shares.to(self.device) / (SHAPES_PER_STEP * workers)
+        for batch in batches:
             with torch.autocast(self.device.type, torch.bfloat16, enabled=bf16):
                 loss = self.objective(Batch(*(tensor.to(self.device) for tensor in batch)))
-            (loss @ shares.to(self.device) / BATCHES_PER_STEP).backward()
+            (loss @ shares).backward()
             losses.append(loss.detach())
-            self.n_tables += batch.x.shape[1] * PARTS // len(parts)
-        if len(parts) < PARTS:
+            self.n_tables += batch.x.shape[1] * workers
+        if workers > 1:
             self._add_up_gradients()
-        nn.utils.clip_grad_norm_(self.weights, 1, error_if_nonfinite=True)
-        rate = LEARNING_RATE * min(1, self.step / WARM_UP_STEPS, 1.4 * (1 - progress) + 0.005)
+        # One odd table in millions should not end a run. Its step's loss shows as nan in the log.
+        usable = nn.utils.clip_grad_norm_(self.weights, 1).isfinite().item()
+        rate = self.recipe.rate * min(1, self.step / WARM_UP_STEPS, 1.4 * (1 - progress) + 0.005)
         for optimizer in self.optimizers:
-            optimizer.param_groups[0]["lr"] = rate
-            optimizer.step()
+            for group in optimizer.param_groups:
+                group["lr"] = rate
+            if usable:
+                optimizer.step()
             optimizer.zero_grad()
         return torch.stack(losses).mean(0)
 
@@ -105,7 +124,7 @@ class Trainer:
     def save(self) -> None:
         """Write the run's state, and the checkpoint so far."""
         state = {
-            "recipe": self.recipe,
+            "recipe": asdict(self.recipe),
             "step": self.step,
             "n_tables": self.n_tables,
             "objective": self.objective.state_dict(),
@@ -120,11 +139,10 @@ class Trainer:
 
 def train(
     output: Path,
+    recipe: Recipe,
     *,
-    steps: int,
     stop_at: int | None = None,
-    seed: int = 0,
-    start_from: Path | None = None,
+    loaders: int = 0,
     device: str = "cpu",
     bf16: bool = True,
     compiled: bool = True,
@@ -134,13 +152,16 @@ def train(
     rank, workers = (distributed.get_rank(), distributed.get_world_size()) if shared else (0, 1)
     if PARTS % workers:
         raise ValueError(f"A step has {PARTS} parts, which {workers} workers cannot share.")
-    trainer = Trainer(output, steps, seed, start_from, device)
+    trainer = Trainer(output, recipe, device)
     if compiled:
         trainer.compile()
+    steps, parts = recipe.steps, range(rank, PARTS, workers)
     last, losses, start = min(stop_at or steps, steps), [], time.perf_counter()
-    with use_matmul_attention(), threadpool_limits(1, "blas"):
-        while trainer.step < last:
-            losses.append(trainer.advance(range(rank, PARTS, workers), bf16))
+    draw = partial(draw_batches, steps=steps, seed=recipe.seed, scale=recipe.scale, parts=parts)
+    numbers: Any = range(trainer.step + 1, last + 1)
+    with training_attention(), threadpool_limits(1, "blas"):
+        for batches in DataLoader(numbers, batch_size=None, collate_fn=draw, num_workers=loaders):
+            losses.append(trainer.advance(batches, workers, bf16))
             if rank == 0 and (trainer.step % SAVE_EVERY == 0 or trainer.step == last):
                 trainer.save()
                 loss, row, cell = torch.stack(losses).mean(0)
@@ -157,19 +178,25 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--output", type=Path, required=True, help="folder for the run's state and checkpoint")
-    add("--steps", type=int, default=7500, help="length of the whole run")
+    add("--steps", type=int, help="length of the whole run")
     add("--stop-at", type=int, help="pause after this step")
-    add("--start-from", type=Path, help="a checkpoint to go on from, in place of random weights")
-    add("--seed", type=int, default=0)
+    add("--start-from", help="a checkpoint to go on from, in place of random weights")
+    add("--seed", type=int)
+    add("--rate", type=float, help="the highest learning rate")
+    add("--probing", type=float, help="the probes' weight at the start; 0 to finish a run off")
+    add("--scale", type=int, help="multiplies the tables in a step, to fill a GPU")
+    add("--loaders", type=int, default=0, help="processes that draw tables ahead, to feed a GPU")
     add("--device", default="cpu")
     add("--fp32", dest="bf16", action="store_false", help="for processors without bfloat16")
     add("--eager", dest="compiled", action="store_false", help="for machines without a compiler")
+    parser.set_defaults(**asdict(Recipe()))
     options = vars(parser.parse_args())
+    recipe = Recipe(**{field.name: options.pop(field.name) for field in fields(Recipe)})
     # Sharp attention gives weights so small that processors multiply them slowly.
     torch.set_flush_denormal(True)
     if "WORLD_SIZE" in os.environ:
         distributed.init_process_group("gloo")
-    train(**options)
+    train(recipe=recipe, **options)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ from tabpfn.errors import is_oom_error
 from tabpfn.preprocessing.torch.torch_soft_clip_outliers import TorchSoftClipOutliers
 from tabpfn.utils import infer_devices
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from tabpfgen.model import builtin_checkpoint
 
@@ -175,22 +176,31 @@ def save_checkpoint(
     save_as_safetensors(checkpoint, path)
 
 
-class _MatmulAttention:
-    name = "tabpfgen_matmul"
+class _TrainingAttention:
+    name = "tabpfgen_training"
 
     def is_preferred(self, spec: attention_backends.AttentionSpec) -> bool:
-        return spec.device.type == "cpu" and spec.num_heads == spec.num_kv_heads
+        # CUDA's kernels take under 65,536 sequences at once; tabpfn's own path splits more.
+        fits = spec.device.type == "cpu" or (spec.batch_size or 0) < 2**16
+        return fits and spec.num_heads == spec.num_kv_heads
 
     def run(self, q: Tensor, k: Tensor, v: Tensor, **_: Any) -> Tensor:
-        q, k, v = (t.transpose(1, 2).to(v.dtype) for t in (q * q.shape[-1] ** -0.5, k, v))
-        return ((q @ k.mT).softmax(-1) @ v).transpose(1, 2)
+        q, k, v = (t.transpose(1, 2).to(v.dtype) for t in (q, k, v))
+        if q.is_cpu:
+            return (((q * q.shape[-1] ** -0.5) @ k.mT).softmax(-1) @ v).transpose(1, 2)
+        return nn.functional.scaled_dot_product_attention(q, k, v).transpose(1, 2)
 
 
 @contextmanager
-def use_matmul_attention() -> Iterator[None]:
-    """Compute attention on CPU by plain products: in bfloat16, torch's fused kernel is slower."""
-    attention_backends.register_attention_backend(_MatmulAttention())
+def training_attention() -> Iterator[None]:
+    """Compute attention in the ways that suit batches of ever-changing shapes.
+
+    A CPU uses plain products, as torch's fused kernel is slower in bfloat16. A GPU keeps to the
+    memory-efficient kernel: with tabpfn's choice, steps on new shapes take several times as long.
+    """
+    attention_backends.register_attention_backend(_TrainingAttention())
     try:
-        yield
+        with sdpa_kernel([SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):
+            yield
     finally:
-        attention_backends.unregister_attention_backend(_MatmulAttention.name)
+        attention_backends.unregister_attention_backend(_TrainingAttention.name)
