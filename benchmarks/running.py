@@ -30,7 +30,10 @@ _QUALITY: list[Experiment] = [
     *(privacy.privacy, privacy.reference, summaries.summarize, summaries.grid),
     *(imputing.impute, transfer.transfer),
 ]
-_TIMING: list[Experiment] = [speed.peers, published.published, speed.growth, speed.commands]
+_TIMING: list[Experiment] = [
+    *(speed.peers, speed.growth, speed.commands, speed.devices),
+    published.published,
+]
 EXPERIMENTS = {experiment.__name__: experiment for experiment in _QUALITY + _TIMING}
 _fit_of = attrgetter("seed", "table", "method")
 

@@ -9,6 +9,7 @@ from benchmarks.experiments import imputing, jobs, summaries, transfer
 from benchmarks.methods import DEFAULT, PLAIN, PUBLISHED, REAL
 from benchmarks.peers import generators, imputers, synthcity
 from benchmarks.run import Run, Task
+from tabpfgen.model._tabpfn import load_model
 
 SETTINGS = ("tiny", "quick", "full")
 SIZES = ("20", "50", "100", "200")
@@ -16,6 +17,7 @@ SIZES = ("20", "50", "100", "200")
 SMALLEST = tuple(n for n, e in tables.PAPER.items() if e.rows < 850 and e.features < 25)
 SLOWEST = (*PUBLISHED, *synthcity.PLUGINS)
 _FEW_ROWS = ("diabetes", "vehicle")
+_TIMED = ("credit-approval", "adult")
 _QUICK_PEERS = ("Gaussian copula", "sequential trees")
 _ADDING_NOTHING = (REAL, WEIGHTS, THRESHOLD)
 _SMOTE = "SMOTE"
@@ -31,7 +33,7 @@ def tasks(setting: str, run: Run, names: Sequence[str] | None = None) -> list[Ta
     if names is not None:
         planned = _on_tables(run, names, setting)
     else:
-        planned = {"tiny": _tiny, "quick": _quick, "full": _full}[setting]()
+        planned = {"tiny": _tiny(), "quick": _quick(), "full": _full(run)}[setting]
     return [fitted for task in planned if (fitted := _fit_to_table(run, task))]
 
 
@@ -68,7 +70,7 @@ def _on_tables(run: Run, names: Sequence[str], setting: str) -> Iterator[Task]:
     yield from _cross("privacy", names, makers, seeds)
 
 
-def _full() -> Iterator[Task]:
+def _full(run: Run) -> Iterator[Task]:
     ours, paper = (_SMOTE, PLAIN, DEFAULT), tables.PAPER
     oversamplers = (*_ADDING_NOTHING, "random oversampling", "ADASYN", *ours)
     others = [*tables.MIXED, *tables.REGRESSION]
@@ -95,13 +97,15 @@ def _full() -> Iterator[Task]:
     everyone = (DEFAULT, *imputers.NAMES)
     yield from _cross("impute", [*paper, *tables.MIXED], everyone, 1, imputing.MECHANISMS)
     yield from _cross("transfer", transfer.TABLES, transfer.METHODS, 3, transfer.SIZES)
-    yield from _timings()
+    yield from _timings(run)
 
 
-def _timings() -> Iterator[Task]:
+def _timings(run: Run) -> Iterator[Task]:
     yield from _cross("peers", [*tables.PAPER, "adult"], ["TVAE and ARF"], 1)
     yield from _cross("published", ("diabetes", "vehicle", "pc4", "mfeat-karhunen"), [DEFAULT], 1)
-    yield from _cross("commands", ("credit-approval", "adult"), jobs.COMMANDS, 1)
+    yield from _cross("commands", _TIMED, jobs.COMMANDS, 1)
+    if load_model(run.model).device.type != "cpu":
+        yield from _cross("devices", _TIMED, [DEFAULT], 1)
     others = ("reduce columns", "pseudo-features")
     yield from _cross("growth", _SHAPES, (*jobs.COMMANDS, *others), 1, [EVEN])
     yield from _cross("growth", _RARE_SHAPES, ["balance"], 1, [RARE])

@@ -97,3 +97,12 @@ def test_a_fifth_of_the_cells_are_removed(rng):
     for mechanism, n_whole in zip(imputing.MECHANISMS, (0, 3), strict=True):
         removed = imputing.remove_cells(x, mechanism, rng)
         assert (round(removed.mean(), 2), (~removed.any(0)).sum()) == (0.2, n_whole)
+
+
+def test_seconds_on_the_cpu_and_on_a_gpu_stand_side_by_side(tmp_path):
+    figures = {("balance", "CPU"): 8, ("balance", "GPU"): 2, ("replace", "CPU"): 5}
+    task = Task("devices", "adult", "", 0, "TabPFGen")
+    results.append(tmp_path / "results.csv", task, figures | {("replace", "GPU"): 4})
+    text = page.sections(results.read(tmp_path / "results.csv"), {})["With a GPU"]
+    assert "| CPU / GPU | adult |" in text
+    assert "| balance | 8.0 / 2.0 |\n| replace | 5.0 / 4.0 |" in text

@@ -14,9 +14,9 @@ SUMMARY_ROWS = 100
 _SKETCH_ROWS, _KEPT_COLUMNS, _DOWNSTREAM_ROWS = 1000, 2, 50
 
 
-def do(job: str, model: str, X: pd.DataFrame, y: Any) -> Any:
+def do(job: str, model: str, X: pd.DataFrame, y: Any, device: str = "auto") -> Any:
     """Run a job on a table."""
-    imputer = tabpfgen.TabPFGenImputer(model=model, random_state=0)
+    imputer = tabpfgen.TabPFGenImputer(model=model, device=device, random_state=0)
     if job == "impute":
         return imputer.fit_transform(with_gaps(X))
     if job == "evaluate":
@@ -28,7 +28,8 @@ def do(job: str, model: str, X: pd.DataFrame, y: Any) -> Any:
         third = X.shape[1] // 3
         upstream, downstream = X.iloc[:, :-third], X.iloc[:_DOWNSTREAM_ROWS, third:]
         return tabpfgen.PseudoFeatures(imputer).fit_transform(upstream, downstream)
-    return _sampler(job, model, y).set_params(random_state=0).fit_resample(X, y)
+    generator = tabpfgen.TabPFGen(model=model, device=device)
+    return _sampler(job, generator, y).set_params(random_state=0).fit_resample(X, y)
 
 
 def with_gaps(X: pd.DataFrame) -> pd.DataFrame:
@@ -41,7 +42,7 @@ def thirds(rows: pd.DataFrame) -> list[pd.DataFrame]:
     return [rows.iloc[start::3] for start in range(3)]
 
 
-def _sampler(job: str, model: str, y: Any) -> Any:
+def _sampler(job: str, generator: tabpfgen.TabPFGen, y: Any) -> Any:
     if job == "ClusterCentroids":
         counts = np.bincount(y).clip(max=_SKETCH_ROWS // 2)
         return ClusterCentroids(sampling_strategy=dict(enumerate(counts)))
@@ -52,4 +53,4 @@ def _sampler(job: str, model: str, y: Any) -> Any:
         "augment": tabpfgen.TabPFGenAugmenter(),
         "replace": tabpfgen.TabPFGenReplacer(),
         "summarize": tabpfgen.TabPFGenSummarizer(SUMMARY_ROWS),
-    }[job].set_params(generator=tabpfgen.TabPFGen(model=model))
+    }[job].set_params(generator=generator)

@@ -21,13 +21,14 @@ def published(run: Run, task: Task) -> Figures:
     """Time both sides with half of a table as the context, and one estimator in a step."""
     table, labels = run.xy(task.table)
     rows = np.random.default_rng(task.seed).permutation(len(table))[: len(table) // 2]
-    x, y = torch.tensor(scale(table)[rows], dtype=torch.float32), torch.tensor(labels[rows])
+    model = load_model(run.model)
+    x, y = model.put(scale(table)[rows]), model.put(labels[rows])
     stock = TabPFNClassifier(
-        model_path=locate(run.model), n_estimators=1, differentiable_input=True, device="cpu"
+        model_path=locate(run.model), n_estimators=1, differentiable_input=True, device=x.device
     )
     stock.fit_with_differentiable_input(x, y)
-    context, chains = Context(load_model(run.model, "cpu"), x, y), torch.arange(_CHAINS) % len(x)
-    generator = TabPFGen(model=run.model, device="cpu", random_state=task.seed)
+    context, chains = Context(model, x, y), torch.arange(_CHAINS) % len(x)
+    generator = TabPFGen(model=run.model, random_state=task.seed)
     real = table.iloc[rows], labels[rows]
     return plain(
         stock_step=_best(_stock_step, stock, x[chains], y[chains]),
@@ -49,4 +50,9 @@ def _stock_step(stock: TabPFNClassifier, x: torch.Tensor, y: torch.Tensor) -> No
 
 
 def _best(work: Callable[..., Any], *arguments: Any) -> float:
-    return min(timed(work, *arguments) for _ in range(_REPEATS))
+    def finish() -> None:
+        work(*arguments)
+        if torch.accelerator.is_available():
+            torch.accelerator.synchronize()
+
+    return min(timed(finish) for _ in range(_REPEATS))

@@ -91,11 +91,21 @@ def commands(run: Run, task: Task) -> Figures:
     return plain(command=cold, python=_timed_warm(task.method, run, X, y))
 
 
-def _timed_warm(job: str, run: Run, X: pd.DataFrame, y: Any) -> float:
+def devices(run: Run, task: Task) -> Figures:
+    """Run the jobs that lean on TabPFN with it on the CPU, and then on the GPU."""
+    X, y = run.xy(task.table)
+    return {
+        (job, title): _timed_warm(job, run, X, y, device)
+        for job in ("balance", "augment", "replace", "summarize")
+        for title, device in {"CPU": "cpu", "GPU": "auto"}.items()
+    }
+
+
+def _timed_warm(job: str, run: Run, X: pd.DataFrame, y: Any, device: str = "auto") -> float:
     rng = np.random.default_rng(0)
     few = pd.DataFrame(rng.normal(size=(_WARM_UP_ROWS, 3))), np.arange(_WARM_UP_ROWS) % 5 % 2
-    jobs.do(job, run.model, *few)
-    return timed(jobs.do, job, run.model, X, y)
+    jobs.do(job, run.model, *few, device)
+    return timed(jobs.do, job, run.model, X, y, device)
 
 
 def _peak_gib() -> float:

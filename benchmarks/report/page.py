@@ -66,6 +66,7 @@ SECTIONS = {
     "Beside TVAE and ARF": _section(timings.peers, "peers"),
     "Beside the published loop": _section(timings.published, "published"),
     "Commands": _section(timings.commands, "commands"),
+    "With a GPU": _section(timings.devices, "devices"),
     "As tables grow": _section(timings.growth, "growth", case=settings.EVEN),
     "Balancing a rare class": _section(timings.growth, "growth", case=settings.RARE),
     "Sketching": _section(timings.growth, "growth", case=settings.HALF),

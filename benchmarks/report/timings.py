@@ -48,6 +48,11 @@ def commands(rows: pd.DataFrame) -> str:
     return _pairs(rows, ("python", "command"), "{} / {}", "Python / command")
 
 
+def devices(rows: pd.DataFrame) -> str:
+    """Give each job's seconds with TabPFN on the CPU and on the GPU."""
+    return _pairs(rows.assign(method=rows["model"]), ("CPU", "GPU"), "{} / {}", "CPU / GPU")
+
+
 def growth(rows: pd.DataFrame) -> str:
     """Give each job's seconds and peak memory by the table's shape."""
     return _pairs(rows, ("seconds", "gib"), "{} ({})", "Seconds (GiB)")
