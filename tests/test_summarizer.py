@@ -19,13 +19,17 @@ def test_a_summary_beats_its_start_and_random_rows_in_a_pipeline(device):
     X, y = load_digits(return_X_y=True)
 
     def accuracy(sampler):
-        pipeline = make_pipeline(FeatureReducer(12), sampler, stock())
-        return pipeline.fit(X[::2], y[::2]).score(X[1::2], y[1::2])
+        # Rounding, which differs between devices, moves one summary's accuracy by up to 0.02.
+        pipeline, scores = make_pipeline(FeatureReducer(12), sampler, stock()), []
+        for seed in range(3):
+            sampler.set_params(random_state=seed)
+            scores.append(pipeline.fit(X[::2], y[::2]).score(X[1::2], y[1::2]))
+        return np.mean(scores)
 
-    generator = TabPFGen(device=device, random_state=0)
+    generator = TabPFGen(device=device)
     summary = accuracy(TabPFGenSummarizer(30, max_steps=150, generator=generator))
     assert summary > accuracy(TabPFGenSummarizer(30, max_steps=0, generator=generator)) + 0.02
-    assert summary > accuracy(Sketcher(30, random_state=0)) + 0.1
+    assert summary > accuracy(Sketcher(30)) + 0.1
 
 
 @pytest.mark.parametrize("method", ["mutual_info", "pca"])
