@@ -1,11 +1,12 @@
-# Every target does its own set-up. Python 3.11 or later is all that they need.
-PYTHON ?= python3
+# Every target does its own set-up. The Python that .python-version names is all that they need.
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 READY := .venv/ready
 OLDEST := .venv/oldest
 PYTEST := -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 
-.PHONY: demo test test-oldest lint benchmark pretrain
+.PHONY: demo test test-oldest lint benchmark pretrain python
 
 demo: $(READY)
 	$(BIN)/tabpfgen demo
@@ -34,12 +35,18 @@ pretrain: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/torchrun --standalone --nproc-per-node $(or $(WORKERS),2) \
 	-m pretraining.train --output runs/first $(OPTIONS)
 
-$(READY): pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+python:
+	@$(PYTHON) -c "" 2>/dev/null || { \
+	echo "$(PYTHON) was not found. Get Python $(VERSION) from https://www.python.org/downloads/"; \
+	echo "or with 'uv python install $(VERSION)', or name yours: make PYTHON=/path/to/python"; \
+	exit 1; } >&2
+
+$(READY): pyproject.toml constraints.txt .python-version | python
+	$(BIN)/python -V 2>/dev/null | grep -qxF "$$($(PYTHON) -V)" || $(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@
 
-$(OLDEST)/ready: pyproject.toml
+$(OLDEST)/ready: pyproject.toml .python-version | python
 	$(PYTHON) -m venv --clear $(OLDEST)
 	$(OLDEST)/bin/pip install --quiet uv
 	$(OLDEST)/bin/uv pip compile --quiet --resolution lowest-direct pyproject.toml -o $(OLDEST)/pins.txt

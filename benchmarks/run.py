@@ -12,7 +12,7 @@ from benchmarks import tables
 from tabpfgen._arrays import Ints
 
 # A task's values, by downstream model ("" for none) and measure.
-Figures = dict[tuple[str, str], float]
+type Figures = dict[tuple[str, str], float]
 
 
 class Task(NamedTuple):

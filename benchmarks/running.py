@@ -22,8 +22,8 @@ from benchmarks.experiments import (
 )
 from benchmarks.run import Figures, Run, Task
 
-Experiment = Callable[[Run, Task], Figures]
-Outcome = tuple[Task, Figures | str]
+type Experiment = Callable[[Run, Task], Figures]
+type Outcome = tuple[Task, Figures | str]
 
 _QUALITY: list[Experiment] = [
     *(training.balance, training.augment, training.replace, training.small, training.checkpoint),

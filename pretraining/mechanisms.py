@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+type Array = NDArray[np.float64]
 
 _ACTIVATIONS: tuple[Callable[[Array], Array], ...] = (
     np.tanh,

@@ -8,7 +8,7 @@ from scipy.stats import hypergeom, norm
 
 from tabpfgen.evaluation.tables import Tables
 
-Status = Literal["pass", "fail", "unclear", "not assessed", "info"]
+type Status = Literal["pass", "fail", "unclear", "not assessed", "info"]
 
 # The chance of a false alarm in one check.
 ALARM = 0.001

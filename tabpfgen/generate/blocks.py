@@ -32,7 +32,7 @@ class Rows:
 
 
 # Makes a row for each of the labels.
-Maker = Callable[[Ints, np.random.Generator], Rows]
+type Maker = Callable[[Ints, np.random.Generator], Rows]
 
 
 def run_blocks(

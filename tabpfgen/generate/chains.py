@@ -13,7 +13,7 @@ from tabpfgen.generate.langevin import adjusted_langevin, normal_like, sgld
 
 # Maps scores, codes, the numbers of their chains and whether gradients are wanted to energies and
 # their gradients by the scores.
-RowEnergy = Callable[[Tensor, Ints, Ints, bool], tuple[Tensor, Tensor]]
+type RowEnergy = Callable[[Tensor, Ints, Ints, bool], tuple[Tensor, Tensor]]
 
 _JUMPS_PER_STEP = 2
 _PAPER_NOISE = 0.01

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 # Maps one row for each chain to the chains' energies and the gradients of those.
-Potential = Callable[[Tensor], tuple[Tensor, Tensor]]
+type Potential = Callable[[Tensor], tuple[Tensor, Tensor]]
 
 
 def normal_like(x: Tensor, rng: np.random.Generator) -> Tensor:

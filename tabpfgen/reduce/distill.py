@@ -22,7 +22,7 @@ _MAX_SCORE = 2.5
 # confidence, and not move to where they win accuracy.
 _SHARPNESS = 1.5
 
-Rows = tuple[Floats, Ints]
+type Rows = tuple[Floats, Ints]
 
 
 @dataclass(frozen=True)

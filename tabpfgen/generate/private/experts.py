@@ -14,7 +14,7 @@ from tabpfgen.generate.energy import make_view
 from tabpfgen.model._tabpfn import load_model
 from tabpfgen.model.context import Context
 
-ModelChoice = tuple[str | os.PathLike[str], str | torch.device]
+type ModelChoice = tuple[str | os.PathLike[str], str | torch.device]
 
 
 class Expert(Protocol):

@@ -21,7 +21,7 @@ _CLASS_COST = 2.0
 _SMALL_LEVELS, _SMALL_LEVEL_ROWS = 8, 20
 
 # For each numeric variable, the raw draws for a whole table, in order.
-Pools = dict[int, Floats]
+type Pools = dict[int, Floats]
 
 
 class _Step(NamedTuple):
