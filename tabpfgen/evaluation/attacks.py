@@ -1,4 +1,7 @@
-"""Attacks that try to learn about the training rows from a synthetic table."""
+"""Attacks that try to learn about the training people from a synthetic table.
+
+A person's score is the mean over their rows, so figures and their errors count people.
+"""
 
 from typing import NamedTuple
 
@@ -6,12 +9,12 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from sklearn.metrics import roc_curve
 
-from tabpfgen._arrays import Bools, Floats, nearest, seeded
+from tabpfgen._arrays import Bools, Floats, Ints, nearest, seeded
 from tabpfgen.evaluation.scores import Estimate, auc
 from tabpfgen.evaluation.tables import Tables
 
 FALSE_POSITIVES = 0.01
-# A near-copy is this much nearer to a real row than any different real row is.
+# A near-copy is this much nearer to a real row than any different row of another person is.
 NEAR = 0.2
 # A guessed quantity is right when no more than this share of real rows lies between.
 CLOSE_GUESS = 0.05
@@ -19,7 +22,7 @@ _MAX_PARTS = 5
 
 
 class Membership(NamedTuple):
-    """How well training rows are told from held-out ones: AUC, and recall at 1% false positives."""
+    """How well training people are recognized: AUC, and recall at 1% false positives."""
 
     auc: float
     recall: float
@@ -27,10 +30,18 @@ class Membership(NamedTuple):
 
 
 def membership(tables: Tables) -> Membership:
-    """Tell training rows from held-out rows by the distance to the nearest synthetic row."""
-    rows = np.vstack([tables.real, tables.holdout])
+    """Tell training from held-out people by their rows' distance to the nearest synthetic row."""
+    gaps = tables.space.nearest(_rows(tables), tables.synthetic)[0]
+    return rank_members(*by_person(tables, gaps))
+
+
+def near_copies(tables: Tables) -> Estimate:
+    """Return how much more of a training person's rows than of a held-out one's are near-copied."""
+    rows = _rows(tables)
     gaps = tables.space.nearest(rows, tables.synthetic)[0]
-    return rank_members(_is_member(tables), gaps)
+    is_member, shares = by_person(tables, is_near_copied(tables, rows, gaps))
+    error = shares.std() * np.sqrt(1 / is_member.sum() + 1 / (~is_member).sum())
+    return Estimate(float(shares[is_member].mean() - shares[~is_member].mean()), float(error))
 
 
 def closer_to_train(tables: Tables, random_state: int = 0) -> float:
@@ -39,53 +50,72 @@ def closer_to_train(tables: Tables, random_state: int = 0) -> float:
 
 
 def reference_attack_auc(tables: Tables, ridge: float = 1e-3) -> float:
-    """Tell training rows from held-out rows by the log-density ratio of two Gaussians.
+    """Tell training from held-out people by the log-density ratio of two Gaussians.
 
     One is fitted to the synthetic table, the other to the reference table.
     """
     if not len(tables.reference):
         raise ValueError("The reference attack needs a reference table.")
-    points = tables.space.points(np.vstack([tables.real, tables.holdout]))
+    points = tables.space.points(_rows(tables))
     own, other = (
         _log_density(points, tables.space.points(rows), ridge)
         for rows in (tables.synthetic, tables.reference)
     )
-    return auc(_is_member(tables), own - other).value
+    return auc(*by_person(tables, own - other)).value
+
+
+def by_person(
+    tables: Tables, values: Floats | Bools, places: Ints | None = None
+) -> tuple[Bools, Floats]:
+    """Return whether each person is a training one, and the mean of their rows' values.
+
+    The values are those of the training rows and then the held-out rows, or of these `places`.
+    """
+    # A person with rows on both sides counts once on each.
+    sides = np.r_[2 * tables.real_people, 2 * tables.holdout_people + 1]
+    found, codes = np.unique(sides if places is None else sides[places], return_inverse=True)
+    return found % 2 == 0, np.bincount(codes, values) / np.bincount(codes)
 
 
 def rank_members(is_member: Bools, gaps: Floats) -> Membership:
-    """Score the attack that takes the rows with the smallest gaps for members."""
+    """Score the attack that takes the people with the smallest gaps for members."""
     false, true, _ = roc_curve(is_member, -gaps, drop_intermediate=False)
     found = auc(is_member, -gaps)
-    # Between two thresholds the attacker picks among tied rows at random.
+    # Between two thresholds the attacker picks among tied people at random.
     return Membership(found.value, float(np.interp(FALSE_POSITIVES, false, true)), found.error)
 
 
 def closer_share(tables: Tables, queries: Floats, rng: np.random.Generator) -> Estimate:
-    """Compare training and held-out sets of equal size, ties counting half.
+    """Compare equally many training and held-out people, ties counting half.
 
     The larger set is cut into parts of the smaller one's size, and their results are averaged.
     """
-    _is_member(tables)
-    small, large = sorted([tables.holdout, tables.real], key=len)
-    n, order = len(small), rng.permutation(len(large))
+    _rows(tables)
+    sides = [(tables.holdout, tables.holdout_people), (tables.real, tables.real_people)]
+    sides = [(rows, np.unique(people, return_inverse=True)[1]) for rows, people in sides]
+    (small, few), (large, many) = sorted(sides, key=lambda side: side[1].max())
+    n, order = few.max() + 1, rng.permutation(many.max() + 1)
     gaps, places = tables.space.nearest(queries, small)
     shares, errors = [], []
-    for part in range(min(-(-len(large) // n), _MAX_PARTS)):
-        rows = large[order.take(range(part * n, (part + 1) * n), mode="wrap")]
-        rival_gaps, rivals = tables.space.nearest(queries, rows)
+    for part in range(min(-(-len(order) // n), _MAX_PARTS)):
+        chosen = np.isin(many, order.take(range(part * n, (part + 1) * n), mode="wrap"))
+        rival_gaps, rivals = tables.space.nearest(queries, large[chosen])
         shares.append(np.mean((rival_gaps < gaps) + (rival_gaps == gaps) / 2))
-        # The queries around one real row all follow the side on which the split put that row.
-        winners = np.where(rival_gaps < gaps, rivals + n, places)[rival_gaps != gaps]
-        errors.append(np.linalg.norm(np.bincount(winners)) / (2 * len(queries)))
+        # The queries around one person all follow the side on which the split put that person.
+        winners = np.where(rival_gaps < gaps, many[chosen][rivals] + n, few[places])
+        errors.append(np.linalg.norm(np.bincount(winners[rival_gaps != gaps])) / (2 * len(queries)))
     share = float(np.mean(shares))
     return Estimate(share if large is tables.real else 1 - share, float(np.mean(errors)))
 
 
-def is_near_copied(tables: Tables, rows: Floats, gaps: Floats) -> Bools:
-    """Whether each real row has a near-copy, given its gap to the nearest synthetic row."""
-    everyone = np.vstack([tables.real, tables.holdout])
-    return gaps <= NEAR * tables.space.nearest(rows, everyone, other=True)[0]
+def is_near_copied(tables: Tables, rows: Floats, gaps: Floats, places: Ints | None = None) -> Bools:
+    """Whether each real row has a near-copy, given its gap to the nearest synthetic row.
+
+    The rows are the training rows and then the held-out rows, or these `places` among them.
+    """
+    people = np.r_[tables.real_people, tables.holdout_people]
+    own = people if places is None else people[places]
+    return gaps <= NEAR * tables.space.nearest(rows, _rows(tables), people=(own, people))[0]
 
 
 def is_guessed(tables: Tables, rows: Floats, column: int) -> Bools:
@@ -108,11 +138,11 @@ def is_guessed(tables: Tables, rows: Floats, column: int) -> Bools:
     return np.abs(ranks[0] - ranks[1]) / 2 <= CLOSE_GUESS * len(values)
 
 
-def _is_member(tables: Tables) -> Bools:
-    """Mark the training rows among the training rows followed by the held-out rows."""
+def _rows(tables: Tables) -> Floats:
+    """Return the training rows followed by the held-out rows."""
     if not len(tables.holdout):
         raise ValueError("This measure needs held-out rows. Give a holdout table.")
-    return np.arange(len(tables.real) + len(tables.holdout)) < len(tables.real)
+    return np.vstack([tables.real, tables.holdout])
 
 
 def _log_density(points: Floats, sample: Floats, ridge: float) -> Floats:

@@ -49,11 +49,13 @@ def check_privacy(tables: Tables, sensitive: int | None, rng: np.random.Generato
     disclosure = [] if sensitive is None else [_check_disclosure(tables, sensitive, n, rng)]
     if not len(tables.holdout):
         return [*copies, _NEAR, _CLOSER, _AUC, _RECALL, *disclosure]
-    rows, is_member = _draw(tables.real, tables.holdout, n, rng)
+    places = np.arange(len(tables.real) + len(tables.holdout))
+    places = np.concatenate([take(own, n, rng) for own in np.split(places, [len(tables.real)])])
+    rows, is_member = np.vstack([tables.real, tables.holdout])[places], places < len(tables.real)
     gaps = tables.space.nearest(rows, tables.synthetic)[0]
     return [
         *copies,
-        _check_near_copies(tables, attacks.is_near_copied(tables, rows, gaps), is_member),
+        _check_near_copies(tables, attacks.is_near_copied(tables, rows, gaps, places), is_member),
         _check_closer(tables, n, rng),
         *_check_membership(tables, gaps, is_member),
         *disclosure,

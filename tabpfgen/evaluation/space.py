@@ -52,20 +52,24 @@ class Space:
         x = np.hstack([rows.clip(-1e30, 1e30), rows[:, self.owners[hot]] == self.codes[hot]])
         return x[:, np.r_[: rows.shape[1], self.owners[hot]] != without]
 
-    def nearest(self, queries: Floats, rows: Floats, *, other: bool = False) -> tuple[Floats, Ints]:
+    def nearest(
+        self, queries: Floats, rows: Floats, *, people: tuple[Ints, Ints] | None = None
+    ) -> tuple[Floats, Ints]:
         """Return each query's distance to its nearest row, and that row's place.
 
-        Every row is searched, a block at a time. With `other`, rows equal to the query are not.
+        Every row is searched, a block at a time. If `people` says whose the queries and the rows
+        are, a query skips its own person's rows and any that equal it.
         """
         points, wanted = self.points(queries), row_keys(queries)
         keys, distinct = np.unique(row_keys(rows), return_index=True)
         best, places = np.full(len(queries), np.inf), np.zeros(len(queries), dtype=np.int64)
         step = max(_BLOCK_CELLS // len(self.owners), 1)
         for block in np.split(distinct, range(step, len(distinct), step)):
-            gaps, found = _search(points, self.points(rows[block]), other)
+            owners = None if people is None else (people[0], people[1][block])
+            gaps, found = _search(points, self.points(rows[block]), owners)
             places = np.where(gaps < best, block[found], places)
             best = np.minimum(gaps, best)
-        if not other:
+        if people is None:
             equal = pd.Index(keys).get_indexer(wanted)
             best[equal >= 0], places[equal >= 0] = 0, distinct[equal[equal >= 0]]
         # Dropping the last digits lets distances that differ only by rounding tie.
@@ -91,18 +95,23 @@ def is_repeated(rows: Floats) -> Bools:
     return pd.Index(row_keys(rows)).duplicated(keep=False)
 
 
-def _search(queries: Floats, points: Floats, other: bool) -> tuple[Floats, Ints]:
+def _search(
+    queries: Floats, points: Floats, people: tuple[Ints, Ints] | None
+) -> tuple[Floats, Ints]:
     """Shortlist neighbours in float32 and measure them in float64, more of them where in doubt."""
     import faiss
 
     best, places = np.full(len(queries), np.inf), np.zeros(len(queries), dtype=np.int64)
     unsure, index = np.arange(len(queries)), np.ascontiguousarray(points, dtype=np.float32)
-    for k in _SHORTLISTS:
+    skipped = 0 if people is None else int(np.bincount(people[1]).max())
+    for k in (*_SHORTLISTS[:-1], _SHORTLISTS[-1] + skipped):
         own = np.ascontiguousarray(queries[unsure])
         rough, shortlist = faiss.knn(own.astype(np.float32), index, min(k, len(points)))
         for found in shortlist.T:
             gaps = np.linalg.norm(own - points[found], axis=1)
-            gaps[gaps < _EQUAL] = np.inf if other else 0
+            gaps[gaps < _EQUAL] = 0
+            if people is not None:
+                gaps[(gaps == 0) | (people[0][unsure] == people[1][found])] = np.inf
             closer = gaps < best[unsure]
             best[unsure[closer]], places[unsure[closer]] = gaps[closer], found[closer]
         rounding = 4e-6 * (np.square(own).sum(1) + rough[:, -1])

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from pandas.api.types import is_bool_dtype, is_hashable, is_numeric_dtype
 
 from tabpfgen._arrays import Floats, Ints
@@ -36,6 +37,7 @@ class Tables:
     """Tables as floats, with NaN for a missing cell. An absent table has no rows.
 
     Id columns are not among `columns`: `ids` holds their real and their synthetic cells.
+    `real_people` and `holdout_people` say whose each row is, in one numbering.
     """
 
     real: Floats
@@ -47,6 +49,8 @@ class Tables:
     space: Space
     ids: dict[Hashable, tuple[pd.Series, pd.Series]]
     ignored: list[Hashable]
+    real_people: Ints
+    holdout_people: Ints
 
     @property
     def has_classes(self) -> bool:
@@ -61,6 +65,8 @@ class Tables:
             holdout=self.real,
             synthetic=self.reference,
             reference=self.synthetic,
+            real_people=self.holdout_people,
+            holdout_people=self.real_people,
         )
 
 
@@ -73,10 +79,13 @@ def align(
     reference: pd.DataFrame | None = None,
     column_types: Mapping[Any, str] | None = None,
     target_type: str = "auto",
+    people: tuple[ArrayLike, ArrayLike] | None = None,
 ) -> Tables:
     """Read the tables for the measures, with the column types that `real` has.
 
     `reference` is a second synthetic table, made from other real rows, for the reference attack.
+    `people` labels the real rows and the held-out rows with whose they are, so that the attacks
+    count people. By default each row is another person's.
     """
     given = {"real": real, "synthetic": synthetic, "holdout": holdout, "reference": reference}
     frames = {
@@ -105,6 +114,7 @@ def align(
     coded = dict(zip(given, np.split(x, np.cumsum(sizes)[:-1]), strict=True))
     # Scales come from training and held-out rows alike, so that they favour neither.
     space = Space(np.vstack([coded["real"], coded["holdout"]]), [kinds[name] for name in names])
+    real_people, holdout_people = _number_people(people, sizes[0], sizes[2])
     return Tables(
         **coded,
         columns=columns,
@@ -116,10 +126,12 @@ def align(
             if kind == "id"
         },
         ignored=[name for name in synthetic.columns if name not in kinds],
+        real_people=real_people,
+        holdout_people=holdout_people,
     )
 
 
-def take(rows: Floats, n: int, rng: np.random.Generator) -> Floats:
+def take[T: (Floats, Ints)](rows: T, n: int, rng: np.random.Generator) -> T:
     """Return n random rows, or all of them if there are no more."""
     return rows if len(rows) <= n else rows[rng.choice(len(rows), n, replace=False)]
 
@@ -147,6 +159,22 @@ def _read(table: Any, role: str) -> pd.DataFrame:
         return read_xy(table, None)[0]
     except ValueError as error:
         raise ValueError(f"In the {role} table: {error}") from None
+
+
+def _number_people(
+    people: tuple[ArrayLike, ArrayLike] | None, n_real: int, n_holdout: int
+) -> list[Ints]:
+    alone = np.arange(n_real + n_holdout)
+    if people is None:
+        return np.split(alone, [n_real])
+    labels = [np.asarray(own, dtype=object) for own in people]
+    if [own.shape for own in labels] != [(n_real,), (n_holdout,)]:
+        raise ValueError(
+            f"people must label the {n_real:,} real rows and the {n_holdout:,} held-out rows; got "
+            f"the shapes {[own.shape for own in labels]}."
+        )
+    codes = pd.factorize(np.concatenate(labels))[0]
+    return np.split(np.where(codes < 0, codes.max() + 1 + alone, codes), [n_real])
 
 
 def _read_kinds(
