@@ -4,7 +4,7 @@ from pathlib import Path
 PACKAGE = Path(__file__).parents[1] / "tabpfgen"
 DOWNWARD = [
     *("__main__", "cli", "commands", "demo", "files", "samplers", "transfer", "imputer", "impute"),
-    *("generate", "evaluation", "reduce", "model", "table"),
+    *("generate", "privacy", "evaluation", "reduce", "model", "table"),
     *("_learners", "_writing", "_progress", "_arrays"),
 ]
 

@@ -1,41 +1,46 @@
 """The generator: every choice about how synthetic rows are made."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from itertools import chain
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 import torch
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, check_scalar
 
-from tabpfgen._arrays import Ints, seeded
+from tabpfgen._arrays import seeded
 from tabpfgen._progress import progress_bar
 from tabpfgen.generate.blocks import BLOCK_ROWS, Maker, run_blocks
 from tabpfgen.generate.energy import CONTEXT_ROWS
 from tabpfgen.generate.labels import label_batches
-from tabpfgen.generate.private.audit import MAX_SMOOTHING, Protection
-from tabpfgen.generate.private.source import PrivateSource, refuse_exposed
+from tabpfgen.generate.private.calibration import MAX_SMOOTHING, Protection, calibrate
+from tabpfgen.generate.private.source import PrivateSource
 from tabpfgen.generate.redraw import redraw_invalid
 from tabpfgen.generate.source import Settings, Source
 from tabpfgen.model._tabpfn import load_model
-from tabpfgen.reduce.strata import allocate, at_most, random_rows
+from tabpfgen.privacy.bounding import rows_to_fit
+from tabpfgen.privacy.people import People
+from tabpfgen.privacy.reading import Reading
+from tabpfgen.privacy.refusals import refuse_exposed
+from tabpfgen.reduce.strata import at_most
 from tabpfgen.table.conditions import Conditions
-from tabpfgen.table.constraints import Constraint
+from tabpfgen.table.constraints import Below, Between, Constraint
 from tabpfgen.table.containers import accept_tables, empty_like, note_columns, read_xy, restore_xy
 from tabpfgen.table.labelled import LabelledTable, keep_valid_rows
-from tabpfgen.table.target import is_bell_shaped, read_target
+from tabpfgen.table.owners import Owners
+from tabpfgen.table.target import Target, is_bell_shaped, read_target
 
 # Steps and step size for each method.
 _DEFAULTS = {"density": (2, 0.5), "paper": (200, 0.01)}
 # The fit reads at most this much of a table.
 _FIT_ROWS, _PRIVATE_FIT_ROWS = (2000, 20_000), (2000, 50_000)
 _FIT_CELLS = 3_000_000
-_CLASS_ROWS = 50
 _BATCH_CELLS = 1_500_000
 
 
@@ -75,8 +80,11 @@ class TabPFGen(BaseEstimator):
         "auto" reads whole numbers as classes when there are at most 50 different ones.
     constraints : list of Between, Below and Together, optional
         Rules for every new row. Real rows that break one are not learnt from.
+    person : "auto", column name, list of column names or None, default="auto"
+        With "private", what says whose row it is; a level of the index counts as a column. "auto"
+        finds it from the content, and None means that everyone has one row.
     min_count : int, default=5
-        With "private", no category, class or extreme value is given out that fewer rows hold.
+        With "private", no category, class or extreme value is given out that fewer people hold.
     smoothing : float, default=1.0
         The least smoothing that "private" tries, up to 32. More leaks less, and keeps less detail.
     device : str or torch.device, default="auto"
@@ -97,6 +105,10 @@ class TabPFGen(BaseEstimator):
         The smoothing that "private" settled on.
     leak_ : dict or None
         What each of four attacks on "private" rows is expected to gain over chance.
+    people_ : People or None
+        Whom "private" found: `basis`, `columns`, `n_people` and `n_rows`. `str` gives one line.
+    column_treatments_ : dict or None
+        What "private" does with each column, in a few words.
     column_types_ : dict
         The type of each column.
     target_type_ : {"classes", "continuous", None}
@@ -115,6 +127,7 @@ class TabPFGen(BaseEstimator):
         "column_types": [Mapping, None],
         "target_type": [StrOptions({"auto", "classes", "continuous"})],
         "constraints": [list, tuple, None],
+        "person": [Hashable, list],
         "min_count": [Interval(Integral, 1, None, closed="left")],
         "smoothing": [Interval(Real, 1, MAX_SMOOTHING, closed="both")],
         "device": [str, torch.device],
@@ -135,6 +148,7 @@ class TabPFGen(BaseEstimator):
         column_types: Mapping[Any, str] | None = None,
         target_type: str = "auto",
         constraints: Sequence[Constraint] | None = None,
+        person: Hashable | list[Hashable] = "auto",
         min_count: int = 5,
         smoothing: float = 1.0,
         device: str | torch.device = "auto",
@@ -151,6 +165,7 @@ class TabPFGen(BaseEstimator):
         self.column_types = column_types
         self.target_type = target_type
         self.constraints = constraints
+        self.person = person
         self.min_count = min_count
         self.smoothing = smoothing
         self.device = device
@@ -174,32 +189,58 @@ class TabPFGen(BaseEstimator):
         self._like, self._rng = (empty_like(X), empty_like(y)), seeded(self.random_state)
         self._constraints = list(self.constraints or ())
         target = read_target(values, len(table), self.target_type)
-        min_count = self.min_count if method == "private" else None
-        is_refused = min_count is not None and np.bincount(target.codes).min() < min_count
-        if is_refused and self.target_type == "auto" and is_bell_shaped(target):
-            target = read_target(values, len(table), "continuous")
-        table, target = keep_valid_rows(table, target, self._constraints)
-        if min_count is not None:
-            refuse_exposed(target, min_count)
-        rows = self._rows_to_fit(target.codes, table.shape[1], method)
-        self._table = LabelledTable(
-            table, target, rows, self.column_types, self._constraints, min_count
-        )
         self._source: Source | PrivateSource
-        if min_count is None:
+        self._reading: Reading | None = None
+        self.people_: People | None = None
+        self.column_treatments_: dict[Hashable, str] | None = None
+        self.smoothing_: float | None = None
+        self.leak_: dict[str, float] | None = None
+        if method == "private":
+            index = X.index if isinstance(X, pd.DataFrame) else None
+            self._fit_private(table, index, target, n_rows or 0)
+        else:
+            table, target, _ = keep_valid_rows(table, target, self._constraints)
+            limit = np.clip(_FIT_CELLS // table.shape[1], *_FIT_ROWS)
+            rows = at_most(limit, target.codes, self._rng)
+            self._table = LabelledTable(table, target, rows, self.column_types, self._constraints)
             settings = self._settings(method)
             self._source = Source(self._table.encoded, self._table.labels, settings, self._rng)
-            self.smoothing_, self.leak_ = None, None
-        else:
-            model = None if self.n_steps == 0 else (self.model, self.device)
-            protection = Protection(min_count, self.smoothing, (n_rows or 0) / len(table))
-            with progress_bar(self.verbose, desc="Fitting", unit=" stages") as bar:
-                self._source = PrivateSource(self._table, model, protection, self._rng, bar.update)
-            self.smoothing_, self.leak_ = self._source.smoothing.local, self._source.leak._asdict()
-        self.method_, self.target_type_ = method, target.type
-        self.column_types_ = self._table.column_types
-        self.classes_ = None if target.classes is None else target.classes.to_numpy()
+            self.column_types_ = self._table.column_types
+        classes = self._table.classes
+        self.method_, self.target_type_ = method, self._table.target_type
+        self.classes_ = None if classes is None else classes.to_numpy()
         return self
+
+    def _fit_private(
+        self, table: pd.DataFrame, index: pd.Index | None, target: Target, n_rows: int
+    ) -> None:
+        rng, min_count, declared = self._rng, self.min_count, self.column_types or {}
+        reading = Reading(table, index, target, self.person, declared, min_count, rng)
+        is_refused = reading.owners.holders(target.codes).min() < min_count
+        if is_refused and self.target_type == "auto" and is_bell_shaped(target):
+            target = read_target(target.values, len(table), "continuous")
+        for rule in self._constraints:
+            if isinstance(rule, Between | Below):
+                reading.refuse_labels(rule.columns, "it cannot have bounds")
+        whole, target, valid = keep_valid_rows(reading.table, target, self._constraints)
+        owners = Owners(reading.owners.of_rows[valid])
+        refuse_exposed(target, reading.people, owners, min_count)
+        limit = int(np.clip(_FIT_CELLS // whole.shape[1], *_PRIVATE_FIT_ROWS))
+        rows = rows_to_fit(owners, target.codes, limit, min_count, rng)
+        self._table = LabelledTable(
+            whole, target, rows, reading.types, self._constraints, min_count, owners.take(rows)
+        )
+        model = None if self.n_steps == 0 else (self.model, self.device)
+        protection = Protection(min_count, self.smoothing, n_rows / len(whole))
+        with progress_bar(self.verbose, desc="Fitting", unit=" stages") as bar:
+            self._source, leak = calibrate(self._table, model, protection, rng, bar.update)
+        self.smoothing_, self.leak_ = self._source.smoothing.local, leak._asdict()
+        self._reading, self.people_ = reading, reading.people
+        self.column_treatments_ = reading.treatments(self._table)
+        self.column_types_ = {
+            name: "id" if name in reading.relabelled else self._table.column_types[name]
+            for name in table.columns
+        }
 
     def sample(
         self, n_rows: int, y: Any = None, where: Mapping[Any, Any] | None = None
@@ -209,7 +250,8 @@ class TabPFGen(BaseEstimator):
         The classes keep the table's shares, unless `y` names one class for all rows or one for
         each. `where` maps columns to a value, a list of values, a `slice(low, high)` that includes
         both ends, or None for a missing cell; the other columns, and the classes, follow from
-        those. Every call gives different rows.
+        those. Every call gives different rows, of different people. A person's rows follow one
+        another, unless `y` names a class for each row.
         """
         (rows,) = self._sample(n_rows, y, where, is_split=False)
         return rows
@@ -252,8 +294,14 @@ class TabPFGen(BaseEstimator):
                     if isinstance(source, PrivateSource) and is_whole:
                         redo = source.conditional({}, True, rng)
                     rows = redraw_invalid(rows, redo, table, self._constraints, conditions, rng)
-                cells = table.cells(rows.quantiles, rows.codes, rng, conditions)
-                yield restore_xy(*table.split(cells, rows.labels), self._like)
+                if table.owners.repeat and not pd.api.types.is_list_like(y):
+                    rows = rows.take(Owners(rows.people).of_rows.argsort(kind="stable"))
+                people = Owners(rows.people) if table.owners.repeat else None
+                cells = table.cells(rows.quantiles, rows.codes, rng, conditions, people)
+                new = table.split(cells, rows.labels)
+                if self._reading is not None:
+                    new = self._reading.restore_index(*new)
+                yield restore_xy(*new, self._like)
 
     def _choose_method(self) -> str:
         if (self.method, self.energy) == ("private", "tilted"):
@@ -265,22 +313,14 @@ class TabPFGen(BaseEstimator):
             return self.method
         return "density" if self.energy == "tilted" else "private"
 
-    def _rows_to_fit(self, classes: Ints, n_columns: int, method: str) -> Ints:
-        if method != "private":
-            return at_most(np.clip(_FIT_CELLS // n_columns, *_FIT_ROWS), classes, self._rng)
-        # The columns' distributions are those of the rows read, so the classes keep their shares.
-        limit = np.clip(_FIT_CELLS // n_columns, *_PRIVATE_FIT_ROWS)
-        least = max(_CLASS_ROWS, self.min_count)
-        counts = allocate(limit, np.bincount(classes), "proportional", least)
-        return random_rows(classes, counts, self._rng)
-
     def _read_conditions(self, where: Mapping[Any, Any] | None) -> Conditions | None:
         if where is not None and not isinstance(where, Mapping):
             raise ValueError(f"where must be a dict of columns and values; got {where!r}.")
         if not where:
             return None
-        if self.method_ != "private":
+        if self._reading is None:
             raise ValueError(f"where needs method='private', not {self.method_!r}.")
+        self._reading.refuse_labels(where, "where cannot set it")
         return self._table.conditions(where)
 
     def _settings(self, method: str) -> Settings:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tabpfgen._arrays import Bools
-from tabpfgen.generate.blocks import BLOCK_ROWS, Maker, Rows
+from tabpfgen.generate.blocks import BLOCK_ROWS, Maker, Rows, match_labels
 from tabpfgen.table.conditions import Conditions
 from tabpfgen.table.constraints import Constraint
 from tabpfgen.table.labelled import LabelledTable
@@ -21,7 +21,10 @@ def redraw_invalid(
     conditions: Conditions | None,
     rng: np.random.Generator,
 ) -> Rows:
-    """Return rows that all meet the rules, or refuse. Each round gives a row more tries."""
+    """Return rows that all meet the rules, or refuse. Each round gives a row more tries.
+
+    A row is redrawn as that of a new person, whose own columns may be what broke the rule.
+    """
     rules = [*constraints, *([] if conditions is None else [conditions])]
 
     def check(rows: Rows) -> Bools:
@@ -37,9 +40,12 @@ def redraw_invalid(
         left = []
         for part in np.split(broken, range(BLOCK_ROWS, len(broken), BLOCK_ROWS)):
             new = make(np.repeat(rows.labels[part], tries), rng)
-            valid = (held := check(new)).all(0).reshape(len(part), tries)
-            rows.put(part, new.take(np.arange(len(part)) * tries + valid.argmax(1)))
-            left.append(part[~valid.any(1)])
+            # Rows are taken person by person, so that new people have several too.
+            valid = np.flatnonzero((held := check(new)).all(0))
+            valid = valid[new.people[valid].argsort(kind="stable")]
+            picks = match_labels(rows.labels[part], rows.labels[part][valid // tries])
+            rows.put(part[picks >= 0], new.take(valid[picks[picks >= 0]]))
+            left.append(part[picks < 0])
         broken = np.concatenate(left)
     if len(broken):
         raise ValueError(

@@ -79,7 +79,8 @@ class Source:
                     **steps,
                 )
         quantiles = ndtr(scores.cpu().numpy().astype(float))
-        return Rows(self.labels.confine(quantiles, labels, rng), codes, labels)
+        quantiles = self.labels.confine(quantiles, labels, rng)
+        return Rows(quantiles, codes, labels, np.arange(len(labels)))
 
     def _row_energy(self, energy: Energy, labels: Ints, rng: np.random.Generator) -> RowEnergy:
         """Give each chain a view, and return the chains' energy as a function of their scores."""

@@ -23,7 +23,10 @@ class TableSampler(BaseSampler):
         return self
 
     def fit_resample(self, X: Any, y: Any = None) -> tuple[Any, Any]:
-        """Return the resampled X and y, in the input's containers. An index starts again at 0."""
+        """Return the resampled X and y, in the input's containers.
+
+        An index starts again at 0, unless it says whose row it is and the rows are replaced.
+        """
         table, target = self._fit_resample(*self._read(X, y))
         return restore_xy(table, target, (empty_like(X), empty_like(y)))
 

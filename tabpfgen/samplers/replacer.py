@@ -1,5 +1,6 @@
 """The sampler that returns synthetic rows in place of the real ones."""
 
+from collections.abc import Hashable
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -8,15 +9,17 @@ import pandas as pd
 from sklearn.utils._param_validation import Interval
 
 from tabpfgen.generate.generator import TabPFGen
+from tabpfgen.privacy.people import People
 from tabpfgen.samplers.generating import GeneratingSampler
 
 
 class TabPFGenReplacer(GeneratingSampler):
     """Replace a sensitive table with synthetic rows. The target may be continuous or absent.
 
-    Ids become placeholders, values that few rows hold are withheld, and the model is smoothed until
-    attacks on trial runs fail. That is measured protection, not differential privacy. The fitted
-    replacer holds real rows.
+    The new rows are those of new people, who have about as many each as the real ones. Ids become
+    placeholders, values that few people hold are withheld, and the model is smoothed until attacks
+    on trial runs fail. That is measured protection, not differential privacy. The fitted replacer
+    holds real rows.
 
     Parameters
     ----------
@@ -33,6 +36,8 @@ class TabPFGenReplacer(GeneratingSampler):
         The number of rows returned.
     generator_ : TabPFGen
         The fitted generator.
+    people_, column_treatments_
+        The generator's: whom it found in the table, and what it does with each column.
     """
 
     _sampling_type = "bypass"
@@ -51,6 +56,21 @@ class TabPFGenReplacer(GeneratingSampler):
         self.n_rows = n_rows
         self.generator = generator
         self.random_state = random_state
+
+    @property
+    def people_(self) -> People | None:
+        """Whom the generator found in the table."""
+        return self.generator_.people_
+
+    @property
+    def column_treatments_(self) -> dict[Hashable, str] | None:
+        """What the generator does with each column."""
+        return self.generator_.column_treatments_
+
+    def _read(self, X: Any, y: Any) -> tuple[pd.DataFrame, pd.Series | None]:
+        table, target = super()._read(X, y)
+        # The index may say whose row it is.
+        return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table, target
 
     def _plan(self, table: pd.DataFrame, target: pd.Series | None) -> None:
         self.sampling_strategy_ = self.n_rows or len(table)

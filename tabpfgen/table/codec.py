@@ -101,8 +101,11 @@ class Codec:
             for j in group:
                 self.kinds[j] = "categorical"
         rest = sorted(set(free) - set(leaders), key=lambda j: (self.kinds[j] != "numeric", j))
-        leaders.update(find_leaders(ranks, rest))
+        leaders.update(self._find_leaders(ranks, rest))
         return {j: leaders.get(leader, leader) for j, leader in leaders.items()}
+
+    def _find_leaders(self, ranks: Ints, preference: list[int]) -> dict[int, int]:
+        return find_leaders(ranks, preference)
 
     def variables(self) -> Ints:
         """Return the variable that decides each column, or -1. Numeric variables come first."""

@@ -44,17 +44,30 @@ def add_gaps(table: pd.DataFrame, rules: Sequence[Below]) -> tuple[pd.DataFrame,
 
 
 def apply_gaps(
-    table: pd.DataFrame, gaps: Sequence[Gap], codec: Codec, fixed: Container[int]
+    table: pd.DataFrame,
+    gaps: Sequence[Gap],
+    codec: Codec,
+    fixed: Container[int],
+    personal: Container[int],
 ) -> pd.DataFrame:
     """Set upper columns from their lower ones, or lower from upper where those are fixed.
 
-    Columns tied to others cannot move alone, so some rows may still break a rule.
+    Columns tied to others cannot move alone, nor can a personal column follow one that changes,
+    so some rows may still break a rule.
     """
-    moves = [(gap, gap.high, gap.low, 1) for gap in gaps if gap.high not in fixed]
-    moves += [(gap, gap.low, gap.high, -1) for gap in gaps[::-1] if gap.high in fixed]
+
+    def can_follow(column: int, anchor: int) -> bool:
+        return column not in fixed and (column not in personal or anchor in personal)
+
+    moves = [(gap, gap.high, gap.low, 1) for gap in gaps if can_follow(gap.high, gap.low)]
+    moves += [
+        (gap, gap.low, gap.high, -1)
+        for gap in gaps[::-1]
+        if not can_follow(gap.high, gap.low) and can_follow(gap.low, gap.high)
+    ]
     moved = set()
     for gap, column, anchor, sign in moves:
-        if column in fixed or column not in codec.scales or column in codec.leaders.values():
+        if column not in codec.scales or column in codec.leaders.values():
             continue
         scale, old = codec.scales[column], table.iloc[:, column]
         new = to_floats(table.iloc[:, anchor]) + sign * to_floats(table.iloc[:, gap.column])

@@ -1,7 +1,6 @@
-"""What a private table withholds: ids, and categories that few rows have."""
+"""What a private table withholds: ids, and categories that few people have."""
 
-import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
@@ -10,66 +9,53 @@ import pyarrow as pa
 from pandas.api.types import infer_dtype
 
 from tabpfgen._arrays import Bools, Ints
-from tabpfgen.table.kinds import FEW_VALUES, ID_NAME
+from tabpfgen.table.kinds import FEW_VALUES
+from tabpfgen.table.owners import Owners
 
-_PERSONAL_NAME = re.compile(
-    r"(?i)^((first|last|middle|full|sur|family|given|user|customer|client|patient|employee)"
-    r"[\W_]?)?name$|e[\W_]?mail([\W_]?address)?$|(phone|mobile)([\W_]?(no|number))?$|address$"
-    r"|^(ssn|iban|passport)"
-)
-_EMAIL = r"[^@\s]+@[^@\s]+\.\w+"
-# Shares of the rows: the least in categories that are shown, and the most in those that just are.
+EMAIL = r"[^@\s]+@[^@\s]+\.\w+"
+# Shares of the people: the least in categories that are shown, and the most in those that just are.
 _SHOWN, _AT_THRESHOLD, _AT_THRESHOLD_NOISE = 0.25, 0.05, 0.7
 _DONORS = 200
 _DONOR_COLUMNS = 100
 
 
-def is_common(ranks: Ints, min_count: int) -> Bools:
-    """Whether each row's value, or its lack of one, is that of at least `min_count` rows."""
-    return np.bincount(ranks + 1)[ranks + 1] >= min_count
+def is_common(ranks: Ints, owners: Owners, min_count: int) -> Bools:
+    """Whether each row's value, or its lack of one, is that of at least `min_count` people."""
+    return owners.holders(ranks + 1)[ranks + 1] >= min_count
 
 
 def private_kinds(
-    table: pd.DataFrame, kinds: list[str], declared: Mapping[Any, str], min_count: int
+    table: pd.DataFrame, kinds: list[str], declared: Container[Any], owners: Owners, min_count: int
 ) -> list[str]:
-    """Read as ids the columns that name people, even many times, or whose values are too rare."""
-    found = []
-    for (name, cells), kind in zip(table.items(), kinds, strict=True):
-        counts = cells.value_counts(sort=False).loc[lambda counts: counts > 0]
-        sizes = counts.to_numpy(int)
-        if kind == "categorical" and _is_too_fine(sizes, len(cells), min_count, name in declared):
-            kind = "id"
-        if name not in declared and _names_people(name, counts.index.to_series(), kind):
-            kind = "id"
-        found.append(kind)
-    return found
+    """Read as ids the categorical columns whose values are too rare."""
+    return [
+        "id"
+        if kind == "categorical" and is_too_fine(cells, owners, min_count, name in declared)
+        else kind
+        for (name, cells), kind in zip(table.items(), kinds, strict=True)
+    ]
 
 
-def _is_too_fine(counts: Ints, n_rows: int, min_count: int, is_declared: bool) -> bool:
-    """Whether showing only a column's common categories would distort it, or tell on its rows."""
-    if not len(counts) or counts.sum() < 2 * min_count <= n_rows - counts.sum():
+def is_too_fine(cells: pd.Series, owners: Owners, min_count: int, is_declared: bool) -> bool:
+    """Whether showing only a column's common categories would distort it, or tell on people."""
+    holders = owners.holders(pd.factorize(cells)[0] + 1)
+    counts, total = holders[1:], holders.sum()
+    if not len(counts) or counts.sum() < 2 * min_count <= holders[0]:
         return False
     if len(counts) <= FEW_VALUES or min_count == 1 or is_declared:
         return counts.max() < min_count
-    # A category at the threshold is shown only because each of its rows is in the table.
-    at_threshold = counts[np.abs(counts - min_count) <= 1].sum() / 3 / n_rows
-    is_telling = at_threshold > _AT_THRESHOLD + _AT_THRESHOLD_NOISE / n_rows**0.5
+    # A category at the threshold is shown only because each of its holders is in the table.
+    at_threshold = counts[np.abs(counts - min_count) <= 1].sum() / 3 / total
+    is_telling = at_threshold > _AT_THRESHOLD + _AT_THRESHOLD_NOISE / total**0.5
     return is_telling or counts[counts >= min_count].sum() < _SHOWN * counts.sum()
 
 
-def _names_people(name: Hashable, values: pd.Series, kind: str) -> bool:
-    if kind == "categorical" and values.astype(str).str.fullmatch(_EMAIL).mean() > 0.5:
-        return True
-    pattern = ID_NAME.search(str(name)) or (kind != "numeric" and _PERSONAL_NAME.search(str(name)))
-    return len(values) > FEW_VALUES and bool(pattern)
-
-
-def hide_rare(codes: Ints, ranks: Ints, numeric: Bools, min_count: int) -> Ints:
+def hide_rare(codes: Ints, ranks: Ints, numeric: Bools, owners: Owners, min_count: int) -> Ints:
     """Give each row with a rare code that of the most similar row with a common one.
 
     A random code would break the rules between columns. `ranks` is the whole table's.
     """
-    common = is_common(codes, min_count)
+    common = is_common(codes, owners, min_count)
     if common.all():
         return codes
     donors = np.flatnonzero(common if common.any() else codes == np.bincount(codes).argmax())
@@ -82,7 +68,8 @@ def hide_rare(codes: Ints, ranks: Ints, numeric: Bools, min_count: int) -> Ints:
         gaps += differences / max(column.max(), 1) if is_number else differences > 0
     hidden = codes.copy()
     hidden[~common] = codes[donors[gaps.argmin(1)]]
-    return hidden
+    pairs = owners.pairs(codes)
+    return hidden[pairs.firsts][pairs.of_rows]
 
 
 def forget_categories(cells: pd.Series, real: pd.Series, shown: pd.Series) -> pd.Series:
@@ -111,13 +98,14 @@ class Placeholders:
         stem = "synthetic"
         while texts.str.startswith(stem).any():
             stem += "x"
-        is_email = len(texts) and texts.head(100).str.fullmatch(_EMAIL).mean() > 0.5
+        is_email = len(texts) and texts.head(100).str.fullmatch(EMAIL).mean() > 0.5
         self.form = stem + "-{}" + "@example.invalid" * bool(is_email)
 
-    def make(self, missing: Bools) -> pd.Series:
-        """Return a placeholder for each row, in the column's dtype if that can hold it."""
-        numbers = range(self.made + 1, self.made + 1 + len(missing))
-        self.made += len(missing)
+    def make(self, missing: Bools, owners: Owners | None = None) -> pd.Series:
+        """Return a placeholder for each row or owner, in the column's dtype if that can hold it."""
+        places = range(len(missing)) if owners is None else owners.of_rows.tolist()
+        numbers = [self.made + 1 + place for place in places]
+        self.made = max(numbers, default=self.made)
         cells = pd.Series([self.form.format(n) if self.form else n for n in numbers], dtype=object)
         return cells.mask(missing, None).astype(self._dtype(self.made))
 

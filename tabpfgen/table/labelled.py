@@ -14,6 +14,7 @@ from tabpfgen.table.constraints import Below, Constraint, Together, find_valid_r
 from tabpfgen.table.gaps import add_gaps, apply_gaps
 from tabpfgen.table.hiding import Placeholders, private_kinds
 from tabpfgen.table.kinds import infer_kinds, not_a_column
+from tabpfgen.table.owners import Owners
 from tabpfgen.table.private_codec import PrivateCodec
 from tabpfgen.table.target import Labels, Target, bin_variable, choose_pivot
 
@@ -32,11 +33,11 @@ def with_target(table: pd.DataFrame, target: Target) -> pd.DataFrame:
 
 def keep_valid_rows(
     table: pd.DataFrame, target: Target, constraints: Sequence[Constraint]
-) -> tuple[pd.DataFrame, Target]:
-    """Return the rows that meet the constraints. Refuse if that leaves a class without any."""
+) -> tuple[pd.DataFrame, Target, Ints]:
+    """Return the rows that meet the constraints, and their places. Refuse if a class has none."""
     valid = find_valid_rows(with_target(table, target), constraints) if constraints else None
     if valid is None or valid.all():
-        return table, target
+        return table, target, np.arange(len(table))
     if target.classes is not None and not (counts := np.bincount(target.codes, valid)).all():
         label = target.classes.tolist()[counts.argmin()]
         raise ValueError(f"No row of class {label!r} meets the constraints. Loosen them.")
@@ -44,14 +45,14 @@ def keep_valid_rows(
         raise ValueError("Only one row meets the constraints. Loosen them.")
     values = target.values[valid].reset_index(drop=True) if target.type else target.values
     kept = replace(target, values=values, codes=target.codes[valid])
-    return table[valid].reset_index(drop=True), kept
+    return table[valid].reset_index(drop=True), kept, np.flatnonzero(valid)
 
 
 class LabelledTable:
     """The chosen `rows` of a table, which must include every class and meet the constraints.
 
     Classes are kept beside the table. A continuous target joins it, after its columns. With a
-    `min_count`, nothing is given out that fewer rows hold.
+    `min_count`, nothing is given out that fewer people hold; `owners` are those of `rows`.
     """
 
     def __init__(
@@ -62,7 +63,9 @@ class LabelledTable:
         column_types: Mapping[Any, str] | None,
         constraints: Sequence[Constraint] = (),
         min_count: int | None = None,
+        owners: Owners | None = None,
     ) -> None:
+        self.owners = owners = owners or Owners.one_each(len(rows))
         self.columns, self.target_type, self.classes = table.columns, target.type, target.classes
         self.class_codes = target.codes[rows]
         whole, declared = with_target(table, target), dict(column_types or {})
@@ -71,7 +74,7 @@ class LabelledTable:
             declared[table.columns[-1]] = "numeric"
         kinds = infer_kinds(table, declared)
         if min_count is not None:
-            kinds = private_kinds(table, kinds, declared, min_count)
+            kinds = private_kinds(table, kinds, declared, owners, min_count)
         for name in (name for rule in constraints for name in rule.columns):
             if kinds[table.columns.get_loc(name)] == "id":
                 raise ValueError(
@@ -92,7 +95,7 @@ class LabelledTable:
             ids = {
                 j: Placeholders(whole.iloc[:, j]) for j, kind in enumerate(kinds) if kind == "id"
             }
-            self.codec = PrivateCodec(table, kinds, together, min_count, ids)
+            self.codec = PrivateCodec(table, kinds, together, owners, min_count, ids)
         self.column_types = dict(zip(self.columns, self.codec.kinds, strict=False))
         self.encoded = self.codec.encode()
         if target.type == "classes":
@@ -103,6 +106,13 @@ class LabelledTable:
             pivot = int(self.codec.variables()[len(self.columns)])
             is_numeric = 0 <= pivot < len(self.codec.scales)
             self.labels = bin_variable(self.encoded, pivot if is_numeric else None)
+
+    def is_personal(self, name: Any) -> bool:
+        """Whether people have several rows, and nobody has two values in this column."""
+        return (
+            isinstance(self.codec, PrivateCodec)
+            and self.columns.get_loc(name) in self.codec.personal
+        )
 
     def conditions(self, where: Mapping[Any, Any]) -> Conditions:
         """Read conditions on the table's columns, or refuse those that no row can meet."""
@@ -119,18 +129,30 @@ class LabelledTable:
             names, codes = self.classes.tolist(), self.class_codes
             conditions.refuse_clashes({f"y={names[c]!r}": codes == c for c in np.unique(labels)})
 
+    def settle(
+        self, quantiles: Floats, codes: Ints, people: Owners, rng: np.random.Generator
+    ) -> None:
+        """Change new rows, in place, so that nobody has two values in a personal column."""
+        if isinstance(self.codec, PrivateCodec) and self.codec.personal:
+            self.codec.settle(quantiles, codes, people, rng)
+
     def cells(
         self,
         quantiles: Floats,
         codes: Ints,
         rng: np.random.Generator,
         where: Conditions | None = None,
+        people: Owners | None = None,
     ) -> pd.DataFrame:
         """Return the rows that have these quantiles and codes, with a continuous target."""
-        table = self.codec.decode(quantiles, codes, rng)
+        if isinstance(self.codec, PrivateCodec):
+            table, personal = self.codec.decode(quantiles, codes, rng, people), self.codec.personal
+        else:
+            table, personal = self.codec.decode(quantiles, codes, rng), []
         if where is not None:
             table = where.set_exact(table, quantiles)
-        table = apply_gaps(table, self.gaps, self.codec, () if where is None else where.columns)
+        fixed = () if where is None else where.columns
+        table = apply_gaps(table, self.gaps, self.codec, fixed, personal)
         return table.iloc[:, : table.shape[1] - len(self.gaps)]
 
     def split(self, cells: pd.DataFrame, labels: Ints) -> tuple[pd.DataFrame, pd.Series | None]:

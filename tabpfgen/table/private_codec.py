@@ -1,14 +1,16 @@
-"""The codec of a private table, which gives out no value that only a few rows hold."""
+"""The codec of a private table, which gives out no value that only a few people hold."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from tabpfgen._arrays import Floats, Ints, nearest
-from tabpfgen.table.codec import Codec
+from tabpfgen._arrays import Bools, Floats, Ints, nearest
+from tabpfgen.table.codec import Codec, rank_cells
 from tabpfgen.table.hiding import Placeholders, forget_categories, hide_rare, is_common
 from tabpfgen.table.numbers import to_floats
+from tabpfgen.table.owners import Owners
+from tabpfgen.table.relations import find_leaders
 from tabpfgen.table.smooth import SmoothScale
 
 # The share of rows that a column's common values must cover for it to follow a number.
@@ -16,30 +18,46 @@ _COVERED = 0.8
 
 
 class PrivateCodec(Codec):
-    """Numbers come from smooth scales, rare codes turn common, and ids are `placeholders`."""
+    """Numbers come from smooth scales, rare codes turn common, and ids are `placeholders`.
+
+    `personal` lists the columns in which nobody has two values, if some people have several rows.
+    """
 
     def __init__(
         self,
         table: pd.DataFrame,
         kinds: list[str],
         together: Sequence[list[int]],
+        owners: Owners,
         min_count: int,
         placeholders: Mapping[int, Placeholders],
     ) -> None:
-        self.min_count, self.placeholders = min_count, placeholders
+        self.owners, self.min_count, self.placeholders = owners, min_count, placeholders
+        self.personal = [
+            j
+            for j, kind in enumerate(kinds)
+            if owners.repeat and owners.is_personal(rank_cells(table.iloc[:, j], kind))
+        ]
         # Columns that order the rows as their leader does, such as Celsius and Fahrenheit.
         self.twins: dict[int, SmoothScale] = {}
         super().__init__(table, kinds, together)
         numeric = np.array(self.kinds) == "numeric"
         for codes in self.codes.T:
-            codes[:] = hide_rare(codes, self.ranks, numeric, min_count)
+            codes[:] = hide_rare(codes, self.ranks, numeric, owners, min_count)
         # A column with hardly any values shows none, whatever the rest of the row says.
         for j, gate in self.gates.items():
-            if (self.ranks[:, j] >= 0).sum() < min_count:
+            if len(owners.take(self.ranks[:, j] >= 0)) < min_count:
                 self.codes[:, gate] = 1
 
     def _scale(self, column: int) -> SmoothScale:
-        return SmoothScale(self.table.iloc[:, column], self.ranks[:, column], self.min_count)
+        cells, ranks = self.table.iloc[:, column], self.ranks[:, column]
+        return SmoothScale(cells, ranks, self.owners, self.min_count)
+
+    def _is_common(self, column: int) -> Bools:
+        return is_common(self.ranks[:, column], self.owners, self.min_count)
+
+    def _find_leaders(self, ranks: Ints, preference: list[int]) -> dict[int, int]:
+        return find_leaders(ranks, preference, self.owners)
 
     def _tie_columns(
         self, ranks: Ints, free: list[int], together: Sequence[list[int]]
@@ -51,17 +69,39 @@ class PrivateCodec(Codec):
                 continue
             if self.kinds[j] == "numeric" and (ranks[:, j] == ranks[:, leader]).all():
                 self.twins[j] = self._scale(j)
-            elif is_common(ranks[:, j], self.min_count)[ranks[:, leader] >= 0].mean() < _COVERED:
+            elif self._is_common(j)[ranks[:, leader] >= 0].mean() < _COVERED:
                 del leaders[j]
         return leaders
 
-    def decode(self, quantiles: Floats, codes: Ints, rng: np.random.Generator) -> pd.DataFrame:
-        """Return the rows that have these quantiles and codes."""
+    def settle(
+        self, quantiles: Floats, codes: Ints, people: Owners, rng: np.random.Generator
+    ) -> None:
+        """Give each new person one value in the personal columns whose variables vary.
+
+        Those are the columns that are filled in only some of a person's rows, or that are tied to
+        one that changes.
+        """
+        variables, real = self.variables(), [*self.encode().middles().T, *self.codes.T]
+        used = [j for j in self.personal if variables[j] >= 0]
+        for j in (j for j in used if not self.owners.is_constant(real[variables[j]])):
+            values = pd.factorize(super().decode(quantiles, codes, rng).iloc[:, j])[0]
+            filled = people.take(rows := np.flatnonzero(values >= 0))
+            firsts = rows[filled.firsts][filled.of_rows]
+            drawn = [*quantiles.T, *codes.T][variables[j]]
+            # Equal cells keep their own codes, which may stand for other columns too.
+            differs = (values[rows] != values[firsts]) | (variables[j] < len(self.scales))
+            drawn[rows[differs]] = drawn[firsts[differs]]
+
+    def decode(
+        self, quantiles: Floats, codes: Ints, rng: np.random.Generator, people: Owners | None = None
+    ) -> pd.DataFrame:
+        """Return the rows that have these quantiles and codes, and belong to these people."""
         table, variables = super().decode(quantiles, codes, rng), self.variables()
         for j, (_, real) in enumerate(self.table.items()):
             leader, new = self.leaders.get(j, j), table.iloc[:, j]
             if j in self.placeholders:
-                new = self.placeholders[j].make(new.isna().to_numpy())
+                owners = people if j in self.personal else None
+                new = self.placeholders[j].make(new.isna().to_numpy(), owners)
             elif leader in self.scales:
                 if leader in self.leaders.values():
                     own = self._follow(j, leader, quantiles[:, variables[j]])
@@ -86,5 +126,5 @@ class PrivateCodec(Codec):
             return twin.at(
                 twin.places_of(np.interp(places, np.arange(len(twin.floats)), twin.floats))
             )
-        usable = np.flatnonzero(is_common(self.ranks[:, column], self.min_count)[scale.order])
+        usable = np.flatnonzero(self._is_common(column)[scale.order])
         return self.table.iloc[scale.order[nearest(usable, places)], column].reset_index(drop=True)

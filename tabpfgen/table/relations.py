@@ -6,6 +6,7 @@ The functions take `ranks`, one column of numbered values for each column of the
 import numpy as np
 
 from tabpfgen._arrays import Ints
+from tabpfgen.table.owners import Owners
 
 # A rule is believed when the log of the chance that it holds by accident is below this.
 LOG_CHANCE = -25
@@ -32,13 +33,18 @@ def find_one_hot_groups(ranks: Ints, flags: list[int]) -> list[list[int]]:
     return groups
 
 
-def find_leaders(ranks: Ints, preference: list[int]) -> dict[int, int]:
+def find_leaders(
+    ranks: Ints, preference: list[int], owners: Owners | None = None
+) -> dict[int, int]:
     """Map each column that another determines to that other column.
 
-    Of columns that determine each other, the one that comes first in `preference` leads.
+    Of columns that determine each other, the one that comes first in `preference` leads. With
+    `owners`, a rule must hold between different people: a birth date does not determine a sex.
     """
     _, distinct = np.unique(ranks.view([("", np.void, ranks[0].nbytes)]), return_index=True)
-    ranks = ranks[np.sort(distinct)] + 1  # Repeated rows are no evidence for a rule.
+    distinct.sort()
+    ranks = ranks[distinct] + 1  # Repeated rows are no evidence for a rule.
+    people = Owners.one_each(len(ranks)) if owners is None else owners.take(distinct)
     counts = [np.bincount(column) for column in ranks.T]
     n_values = np.array([np.count_nonzero(count) for count in counts])
     log_match = np.log([np.square(count / len(ranks)).sum() for count in counts])
@@ -51,8 +57,8 @@ def find_leaders(ranks: Ints, preference: list[int]) -> dict[int, int]:
         twins = others[n_values[others] == n_values[leader]]
         followers = [] if n_values[leader] < 10 else _agreeing(ranks, twins, ranks[:, [leader]])
         # A column of mostly unique values determines anything, and proves nothing.
-        if n_values[leader] <= len(ranks) / 2:
-            repeats = len(ranks) - n_values[leader]
+        if n_values[leader] <= (n_held := people.holders(ranks[:, leader]).sum()) / 2:
+            repeats = n_held - n_values[leader]
             followers += _determined(
                 ranks, others[repeats * log_match[others] < LOG_CHANCE], leader
             )

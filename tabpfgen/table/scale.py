@@ -15,6 +15,11 @@ from tabpfgen.table.numbers import to_floats
 _OPEN_SHARE = 0.05
 
 
+def is_open(counts: Ints) -> bool:
+    """Whether a column whose values are held so many times is likely to take new ones."""
+    return bool((counts == 1).sum() > _OPEN_SHARE * counts.sum())
+
+
 class Scale:
     """Maps cells to the quantiles that they cover, and quantiles back to cells.
 
@@ -25,7 +30,7 @@ class Scale:
         self.cells, self.ranks = cells, ranks
         self.order = np.argsort(ranks, kind="stable")[(ranks < 0).sum() :]
         self.counts = np.bincount(ranks[self.order])
-        self.is_open = (self.counts == 1).sum() > _OPEN_SHARE * len(self.order)
+        self.is_open = is_open(self.counts)
 
     @cached_property
     def floats(self) -> Floats:

@@ -1,4 +1,4 @@
-"""A numeric column's distribution, reduced to what many rows share.
+"""A numeric column's distribution, reduced to what many people share.
 
 Interpolating between neighbouring real values would put new values densely beside the real ones.
 One column shows little of that, but a few dozen together tell who was in the table.
@@ -8,9 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import percentile_filter
 from scipy.special import ndtr, ndtri
+from scipy.stats import rankdata
 
 from tabpfgen._arrays import Bools, Floats, Ints, nearest
-from tabpfgen.table.scale import Scale, between
+from tabpfgen.table.hiding import is_common
+from tabpfgen.table.owners import Owners
+from tabpfgen.table.scale import Scale, between, is_open
 from tabpfgen.table.styles import in_style_of
 
 # A bend in the distribution is kept when it is this many standard errors from a straight line.
@@ -26,32 +29,42 @@ _RARE_SHARE, _RARE_VALUES = 0.005, 3
 
 
 class SmoothScale(Scale):
-    """A scale whose every feature, its two ends included, rests on at least `min_count` rows."""
+    """A scale whose spikes and two ends each rest on at least `min_count` people.
 
-    def __init__(self, cells: pd.Series, ranks: Ints, min_count: int) -> None:
+    Quantiles are shares of the rows. As evidence for a bend, a person's rows count for less, the
+    more alike they are.
+    """
+
+    def __init__(self, cells: pd.Series, ranks: Ints, owners: Owners, min_count: int) -> None:
         super().__init__(cells, ranks)
         is_word = self.floats == -np.inf
-        words = cells.take(self.order[is_word]).astype(object)
-        self.word_places = np.flatnonzero(words.map(words.value_counts()).to_numpy() >= min_count)
-        values, counts = np.unique(self.floats[~is_word], return_counts=True)
-        common = counts >= min_count
-        rare = counts[~common]
+        words = pd.factorize(cells.take(self.order[is_word]).astype(object))[0]
+        self.word_places = np.flatnonzero(
+            is_common(words, owners.take(self.order[is_word]), min_count)
+        )
+        people = owners.take(self.order[~is_word])
+        values, places = np.unique(self.floats[~is_word], return_inverse=True)
+        counts, holders = np.bincount(places), people.holders(places)
+        common = holders >= min_count
+        rare, self.reach = counts[~common], min(min_count / len(people), 1)
+        if people.repeat:
+            self.is_open = is_open(holders)
         self.is_open = not common.any() or (
             rare.sum() > _RARE_SHARE * counts.sum() and (len(rare) > _RARE_VALUES or self.is_open)
         )
         self.levels = values[common]
         if not self.is_open:
-            places = self.levels.searchsorted(nearest(self.levels, values))
-            values, counts = np.arange(common.sum()) * 1.0, np.bincount(places, counts)
+            places = self.levels.searchsorted(nearest(self.levels, values))[places]
+            values = np.arange(common.sum()) * 1.0
         self.decimals = _usual_decimals(self.floats[~is_word])
         self.step = np.diff(values).min() if len(values) > 1 else 1.0
         if self.is_open and (usual := np.quantile(self.decimals, 0.9)) < _MAX_DECIMALS - 1:
             self.step = max(self.step, 10.0 ** -np.ceil(usual))
         self.ends = (
-            _low_end(values, counts, min_count),
-            -_low_end(-values[::-1], counts[::-1], min_count),
+            _low_end(values, places, people, min_count),
+            -_low_end(-values[::-1], len(values) - 1 - places, people, min_count),
         )
-        rows, self.knots = _knots(values.clip(*self.ends), counts, self.step, min_count)
+        rows, self.knots = _knots(values.clip(*self.ends), places, people, self.step, min_count)
         self.knot_quantiles = (rows + is_word.sum()) / len(self.order)
 
     def places(self, quantiles: Floats) -> Floats:
@@ -76,6 +89,12 @@ class SmoothScale(Scale):
                 (shares[shares < 1] * len(self.word_places)).astype(int)
             ]
         return places
+
+    def near(self, rows: Ints, rng: np.random.Generator) -> pd.Series:
+        """Return new cells for these rows, about `min_count` people's ranks away at most."""
+        low, high = (edges[rows] for edges in self.intervals())
+        quantiles = rng.uniform(low, high) + rng.uniform(-self.reach, self.reach, len(rows))
+        return self.values(1 - np.abs(1 - np.abs(quantiles)))
 
     def places_of(self, floats: Floats) -> Floats:
         """Return the places of numbers, or of the nearest ones that may be given out."""
@@ -109,8 +128,11 @@ def _usual_decimals(floats: Floats) -> Ints:
     return percentile_filter(decimals, 75, size=4 * _NEIGHBOURS + 1)
 
 
-def _low_end(values: Floats, counts: Ints, min_count: int) -> float:
-    """Return the least value to give out. A rare lowest value has no say in it."""
+def _low_end(values: Floats, places: Ints, people: Owners, min_count: int) -> float:
+    """Return the least value to give out, from each person's least. A rare one has no say."""
+    lowest = np.full(len(people), len(values))
+    np.minimum.at(lowest, people.of_rows, places)
+    counts = np.bincount(lowest)
     if counts[0] >= min_count or len(values) == 1:
         return values[0]
     middle = counts.sum() // 2 + 1
@@ -120,14 +142,19 @@ def _low_end(values: Floats, counts: Ints, min_count: int) -> float:
     return max(second, 2 * safe - inner, values[0] + np.diff(values).min())
 
 
-def _knots(values: Floats, counts: Ints, step: float, min_count: int) -> tuple[Floats, Floats]:
+def _knots(
+    values: Floats, places: Ints, people: Owners, step: float, min_count: int
+) -> tuple[Floats, Floats]:
     """Return row counts and values between which the smooth distribution is uniform."""
+    holders = people.holders(places)
+    counts = np.bincount(places, people.weights(people.correlation(rankdata(places))))
+    counts = np.where(holders >= min_count, counts, np.minimum(counts, holders))
     values, merged = np.unique(values, return_inverse=True)
-    is_spike = np.bincount(merged, counts * (counts >= min_count)) > 0
+    is_spike = np.bincount(merged, holders >= min_count) > 0
     counts = np.bincount(merged, counts)
     is_spike &= _stands_out(values, counts, step)
     # The corners of the staircase on which each value fills one step of the column's grid.
-    rows = np.column_stack([counts.cumsum() - counts, counts.cumsum()]).ravel()
+    rows = _stairs(counts)
     corners = np.maximum.accumulate((values[:, None] + [-step / 2, step / 2]).ravel())
     kept = np.repeat(is_spike, 2)
     kept[[0, -1]] = True
@@ -154,10 +181,15 @@ def _knots(values: Floats, counts: Ints, step: float, min_count: int) -> tuple[F
     inner = np.where(np.repeat(is_spike, 2), np.repeat(values, 2), corners)
     pairs = np.column_stack([corners, inner])
     pairs[1::2] = pairs[1::2, ::-1]
-    return np.repeat(rows[kept], 2), pairs[kept].ravel()
+    return np.repeat(_stairs(np.bincount(merged[places]))[kept], 2), pairs[kept].ravel()
 
 
-def _stands_out(values: Floats, counts: Ints, step: float) -> Bools:
+def _stairs(counts: Floats | Ints) -> Floats:
+    """Return the running total before and after each count."""
+    return np.repeat(np.r_[0.0, counts.cumsum()], 2)[1:-1]
+
+
+def _stands_out(values: Floats, counts: Floats, step: float) -> Bools:
     """Whether each value has far more rows than the grid steps around it, or many in any case."""
     places, totals = np.arange(len(values)), np.r_[0, counts.cumsum()]
     low, high = (places - _NEIGHBOURS).clip(0), (places + _NEIGHBOURS).clip(max=len(values) - 1)

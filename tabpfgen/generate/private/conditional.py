@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.tree import DecisionTreeRegressor
 
 from tabpfgen._arrays import Floats, Ints
+from tabpfgen.table.owners import Owners
 
 # What a coefficient and a split must explain, in units of the noise's variance.
 TERM_COST, _SPLIT_COST = 10.0, 10.0
@@ -30,6 +31,8 @@ class Conditional:
 
     `x` holds the real rows' features and `y` their normal scores, or their one-hot categories.
     `costs` is the evidence that each feature needs, and `odds` each row's weight as a donor.
+    Evidence is counted in people: the rows of one of the `owners` count for less, the more alike
+    they are, and no leaf is that of a few people.
     """
 
     def __init__(
@@ -38,6 +41,7 @@ class Conditional:
         y: Floats,
         costs: Floats,
         odds: Floats,
+        owners: Owners,
         smoothing: Smoothing,
         rng: np.random.Generator,
     ) -> None:
@@ -50,7 +54,7 @@ class Conditional:
         standard = (x - x.mean(0, dtype=float)) / spread
         gram = standard.T @ standard / n_rows
         lead = _most_predictable(centred, standard, gram)
-        costs = costs[self.parents] * smoothing.broad
+        costs = costs[self.parents] * smoothing.broad * owners.design_effects(x)
         self.weights = _select(gram, standard.T @ lead / n_rows, lead.var(), costs, n_rows) / spread
 
         index = self._index(x)
@@ -61,12 +65,21 @@ class Conditional:
         strength = np.square(standard.T @ (targets - targets.mean(0)) / n_rows).sum(1)
         strength += links[self.parents] + (self.weights != 0) + favoured[self.parents]
         self.splitters = np.argsort(-strength, kind="stable")[:_TREE_PARENTS]
+        evidence = owners.weights(
+            np.average(owners.correlation(centred), weights=centred.var(0) + 1e-12)
+        )
+        self.rows_per_donor, least = 1 / evidence.mean(), round(_MIN_LEAF * smoothing.local**0.5)
         self.tree = DecisionTreeRegressor(
-            min_samples_leaf=round(_MIN_LEAF * smoothing.local**0.5),
-            min_impurity_decrease=_SPLIT_COST * smoothing.local / targets.size,
+            min_samples_leaf=least,
+            min_weight_fraction_leaf=min(least / evidence.sum(), 0.5) * owners.repeat,
+            min_impurity_decrease=_SPLIT_COST
+            * smoothing.local
+            / targets.size
+            * self.rows_per_donor,
             random_state=0,
-        ).fit(self._tree_input(x, index), targets)
-        leaves = self.tree.apply(self._tree_input(x, index), check_input=False)
+        ).fit(inputs := self._tree_input(x, index), targets, evidence if owners.repeat else None)
+        self.pruned = _prune(self.tree, inputs, owners, least / 2)
+        leaves = self._leaves(x, index)
         self.rows = np.lexsort((rng.random(n_rows), index, leaves))
         self.starts = np.searchsorted(leaves[self.rows], np.arange(self.tree.tree_.node_count + 1))
         shares = odds / np.bincount(leaves, odds)[leaves] * np.bincount(leaves)[leaves]
@@ -83,11 +96,11 @@ class Conditional:
         """
         x = x[:, self.parents]
         index = self._index(x)
-        leaves = self.tree.apply(self._tree_input(x, index), check_input=False)
+        leaves = self._leaves(x, index)
         keys, first, end = self._keys(leaves, index), self.starts[leaves], self.starts[leaves + 1]
         place = rng.uniform(self.keys.searchsorted(keys), self.keys.searchsorted(keys, "right"))
-        width = np.maximum(_MIN_DONORS, (end - first) ** (2 / 3)) * self.smoothing.local**0.5
-        width = np.minimum(width, end - first)
+        width = np.maximum(_MIN_DONORS, ((end - first) / self.rows_per_donor) ** (2 / 3))
+        width = np.minimum(width * self.rows_per_donor * self.smoothing.local**0.5, end - first)
         place = np.clip(place - width / 2, first, end - width) + width * rng.random(len(x))
         if is_whole:
             sizes = np.bincount(leaves)
@@ -105,9 +118,26 @@ class Conditional:
     def _tree_input(self, x: Floats, index: Floats) -> Floats:
         return np.column_stack([index, x[:, self.splitters]]).astype(np.float32)
 
+    def _leaves(self, x: Floats, index: Floats) -> Ints:
+        return self.pruned[self.tree.apply(self._tree_input(x, index), check_input=False)]
+
     def _keys(self, leaves: Ints, index: Floats) -> Floats:
         """Return numbers that sort rows by leaf, and then by index."""
         return leaves * (np.ptp(self.reach) + 1) + index.clip(*self.reach)
+
+
+def _prune(tree: DecisionTreeRegressor, x: Floats, owners: Owners, least: float) -> Ints:
+    """Map each node to the one that stands for it, undoing splits that set few people apart."""
+    nodes = np.arange(tree.tree_.node_count)
+    if owners.repeat:
+        rows = owners.sums(tree.decision_path(x).astype(float))
+        # The effective number of people: one who has most of a node's rows counts as nearly all.
+        people = np.square(rows.sum(0)) / rows.power(2).sum(0)
+        children = np.column_stack([tree.tree_.children_left, tree.tree_.children_right])
+        for node in np.flatnonzero(children[:, 0] >= 0):
+            if nodes[node] != node or people[children[node]].min() < least:
+                nodes[children[node]] = nodes[node]
+    return nodes
 
 
 def _most_predictable(y: Floats, x: Floats, gram: Floats) -> Floats:

@@ -19,7 +19,9 @@ from tabpfgen.generate.private.experts import Expert, Linear, ModelChoice, TabPF
 from tabpfgen.generate.private.linear import Design
 from tabpfgen.table.labelled import LabelledTable
 
-_FOLDS = 4
+_FOLDS, _MAX_CLASSES = 4, 10
+# The judge knows nothing of a person's other rows, so this share of rows must have none.
+_MIN_ALONE = 0.8
 _HELD_ROWS = 1000
 # A model with less weight than this is not worth its time.
 _MIN_WEIGHT = 0.05
@@ -28,6 +30,19 @@ _EVENNESS = 8.0
 _FLOOR = 1e-5
 # TabPFN takes nearly all the time, so each new row is put to only this many of its contexts.
 _CONTEXTS = 2
+
+
+def can_judge(table: LabelledTable) -> bool:
+    """Whether a table has a target that a judge can learn, and mostly one row for each person."""
+    labels, owners = table.labels, table.owners
+    n_variables = len(table.codec.scales) + table.codec.codes.shape[1]
+    return bool(
+        table.target_type is not None
+        and 1 < len(labels.shares) <= _MAX_CLASSES
+        and n_variables > (table.classes is None)
+        and np.bincount(labels.of_rows[owners.firsts], minlength=len(labels.shares)).min() > 1
+        and (owners.totals == 1).sum() >= _MIN_ALONE * owners.totals.sum()
+    )
 
 
 class Inputs(NamedTuple):
@@ -45,7 +60,7 @@ class Judge:
     """Predicts log-probabilities of the classes, or in one column a standardized quantity.
 
     `truth` is the real rows' target. `scores` are the predictions for the rows `held`, each made
-    without that row. With no `model`, TabPFN is left out.
+    without that person. With no `model`, TabPFN is left out.
     """
 
     def __init__(
@@ -54,18 +69,16 @@ class Judge:
         labels, encoded = table.labels, table.encoded
         self.pivot, self.design = labels.pivot, Design(table)
         self.features = Features(encoded, labels.of_rows, hidden=self.pivot)
-        self.real = Rows(encoded.middles(), encoded.codes, labels.of_rows)
+        self.real = Rows(encoded.middles(), encoded.codes, labels.of_rows, table.owners.of_rows)
         self.truth: Any = labels.of_rows
         if self.pivot is not None:
             self.truth = self.design.numbers(self.real.quantiles)[:, self.pivot]
-        # Dealing out the rows class by class gives every fold its share of each.
-        dealt = np.lexsort((rng.random(len(self.truth)), labels.of_rows))
-        n_parts = max(_FOLDS, len(dealt) // _HELD_ROWS)
-        folds = [dealt[part::n_parts] for part in range(_FOLDS)]
+        n_parts = max(_FOLDS, len(self.truth) // _HELD_ROWS)
+        folds = table.owners.deal(labels.of_rows, n_parts, rng)[:_FOLDS]
         self.held, self.folds = np.concatenate(folds), list[dict[str, Expert]]()
         x, found = Inputs(self.features.real, self.design(self.real)), []
         for fold, held in enumerate(folds):
-            rows = np.setdiff1d(dealt, held)
+            rows = np.setdiff1d(np.arange(len(self.truth)), held)
             seen = x.scores[rows], self.truth[rows]
             experts: dict[str, Expert] = {
                 "linear": Linear(x.units[rows], self.truth[rows]),

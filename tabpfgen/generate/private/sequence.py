@@ -10,13 +10,17 @@ from tabpfgen._arrays import Bools, Floats, Ints
 from tabpfgen.generate.blocks import Rows
 from tabpfgen.generate.density import to_scores
 from tabpfgen.generate.private.conditional import TERM_COST, Conditional, Smoothing
+from tabpfgen.generate.private.traits import numeric_effect, size_quantiles, usual_category
 from tabpfgen.table.codec import Encoded
+from tabpfgen.table.owners import Owners
 
 _MAX_LEVELS, _MAX_CLASS_LEVELS = 30, 64
 _POOL_ROWS = (2000, 20_000)
 # Past this smoothing few relations are left to drop, and the columns themselves are blurred.
 _BLUR_FROM = 4
 _CLASS_COST = 2.0
+# A person's effect on a variable was made to predict it, and needs little more evidence.
+_EFFECT_COST = 1.0
 # With more levels than this of under that many rows, chance decides most of their order.
 _SMALL_LEVELS, _SMALL_LEVEL_ROWS = 8, 20
 
@@ -33,131 +37,214 @@ class _Step(NamedTuple):
     n_features: int
 
 
+class _Features:
+    """A table's features by row, and by person as the mean of each person's rows."""
+
+    def __init__(self, people: Owners, width: int) -> None:
+        self.people = people
+        self.of_rows = np.zeros((len(people.of_rows), width), dtype=np.float32, order="F")
+        self.of_people = people.means(self.of_rows).astype(np.float32, order="F", copy=False)
+
+    def put(self, columns: Ints, values: Floats) -> None:
+        self.of_rows[:, columns] = values
+        if self.people.repeat:
+            self.of_people[:, columns] = self.people.means(values)
+
+
 class Sequence:
-    """A row is floats: the numeric variables' quantiles, then the codes, then the class.
+    """A row is floats: the numeric variables' quantiles, the codes, the class, and then traits.
 
     The variables in `allowed`, and with `keeps_labels` the class, are given: they come first and
     are not drawn. A greater `smoothing` lets less of each real row through.
+
+    Where people have several rows, the `personal` variables come next, and are drawn once for each
+    person. The traits are among them: the person's number of rows, and their effects on the
+    variables that change, which are then drawn row by row.
     """
 
     def __init__(
         self,
         table: Encoded,
         classes: Ints,
+        owners: Owners,
         smoothing: Smoothing,
         rng: np.random.Generator,
         allowed: Mapping[int, Floats] | None = None,
         keeps_labels: bool = True,
     ) -> None:
         self.real = np.column_stack([table.middles(), table.codes, classes])
-        self.n_numbers, label = len(table.gates), self.real.shape[1] - 1
-        self.gates, self.keeps_labels, allowed = table.gates, keeps_labels, allowed or {}
+        self.n_numbers, self.label = len(table.gates), self.real.shape[1] - 1
+        self.owners, self.keeps_labels, allowed = owners, keeps_labels, allowed or {}
+        self.gates = {v: self.n_numbers + gate for v, gate in enumerate(table.gates) if gate >= 0}
         # A number's gate comes before it, and is given whenever the number is.
-        given = self.given = [*sorted(allowed, reverse=True), *[label] * keeps_labels]
-        scores, present = ndtri(table.middles()), table.high - table.low < 1
-        self.ladders = [np.sort(scores[present[:, v], v]) for v in range(self.n_numbers)]
+        self.given = [*sorted(allowed, reverse=True), *[self.label] * keeps_labels]
+        present = dict(enumerate((table.high - table.low < 1).T))
+        order = [self.label, *_order(ndtri(table.middles()), table.codes)]
+        order, favoured = [v for v in order if v not in self.given], [*self.given, self.label]
+        self.personal: set[int] = set()
+        effects: dict[int, int] = {}
+        if owners.repeat:
+            effects = self._add_traits(order, present, rng)
+            order = sorted([*order, *effects.values()], key=lambda v: v not in self.personal)
+        self.ladders = {v: np.sort(ndtri(self.real[rows, v])) for v, rows in present.items()}
         self.levels = {
             v: list(dict.fromkeys([*allowed.get(v, [])[:_MAX_LEVELS], *self._common_levels(v)]))
-            for v in range(self.n_numbers, label + 1)
+            for v in range(self.real.shape[1])
+            if v not in present
         }
-        order = list(dict.fromkeys([*given, label, *_order(scores, table.codes)]))
         # The first feature is a constant, so that even the first variable has one.
-        owners = np.array([-1, *(v for v in order for _ in self.levels.get(v, [0]))])
-        self.columns = {v: np.flatnonzero(owners == v) for v in order}
-        self.width = len(owners)
-        x = np.zeros((len(classes), self.width), dtype=np.float32, order="F")
-        for v in order:
-            is_number = v < self.n_numbers
-            x[:, self.columns[v]] = scores[:, [v]] if is_number else self._features(self.real, v)
+        sources = np.array([-1, *(v for v in self.given + order for _ in self.levels.get(v, [0]))])
+        self.columns = {v: np.flatnonzero(sources == v) for v in self.given + order}
+        self.width = len(sources)
+        x = _Features(owners, self.width)
+        for v, columns in self.columns.items():
+            is_number = v in present
+            x.put(columns, ndtri(self.real[:, [v]]) if is_number else self._features(self.real, v))
 
         # Relations to the class are many and weak, so they are let in on less evidence, unless
-        # the class has too few rows to hide behind that many columns.
-        sizes = np.minimum((x != 0).sum(0), (x != 1).sum(0)).clip(1)
-        costs = np.minimum(1 + _CLASS_COST * label / sizes, TERM_COST)
-        costs[~np.isin(owners, [*given, label])] = TERM_COST
+        # the class has too few people to hide behind that many columns.
+        sizes = np.minimum((x.of_people != 0).sum(0), (x.of_people != 1).sum(0)).clip(1)
+        costs = np.minimum(1 + _CLASS_COST * self.label / sizes, TERM_COST)
+        costs[~np.isin(sources, favoured)] = TERM_COST
         self.steps = []
-        for v in order[len(given) :]:
-            known = self.columns[v][0]
-            odds: Floats
-            if v < self.n_numbers:
-                rows = np.flatnonzero(present[:, v])
-                y, odds = scores[rows, v], np.ones(len(rows))
-            else:
-                rows, y = np.arange(len(x)), x[:, self.columns[v]].astype(float)
-                odds = _even_odds(self.real[:, v].astype(int), smoothing.local)
-            parents = x[:, :known] if len(rows) == len(x) else x[rows, :known]
-            conditional = Conditional(parents, y, costs[:known], odds, smoothing, rng)
-            self.steps.append(_Step(v, conditional, rows, known))
-        blur = max(np.log2(smoothing.broad / _BLUR_FROM), 0) / np.sqrt(len(x))
+        for v in order:
+            own = np.where(sources == effects.get(v), _EFFECT_COST / smoothing.broad, costs)
+            self.steps.append(self._fit(v, x, present.get(v), own, smoothing, rng))
+        blur = max(np.log2(smoothing.broad / _BLUR_FROM), 0) / np.sqrt(len(owners))
         self.blur = blur * rng.normal(size=(2, self.n_numbers)) if blur else None
 
     def start(self, labels: Ints) -> Floats:
         """Return rows that have only their classes."""
-        return np.column_stack([np.zeros((len(labels), self.real.shape[1] - 1)), labels])
+        rows = np.zeros((len(labels), self.real.shape[1]))
+        rows[:, self.label] = labels
+        return rows
 
     def pools(self, rng: np.random.Generator) -> Pools:
         """Draw a whole table, for `draw` to place rows that are only a part of one."""
         pools: Pools = {}
-        size = np.clip(2 * len(self.real), *_POOL_ROWS)
-        self.draw(self.real[np.resize(rng.permutation(len(self.real)), size)], rng, pools)
+        n_rows = len(self.real)
+        turns = np.arange(np.clip(2 * n_rows, *_POOL_ROWS))
+        shuffled = rng.permutation(len(self.owners))[self.owners.of_rows].argsort()
+        rows = shuffled[turns % n_rows]
+        people = Owners(self.owners.of_rows[rows] + turns // n_rows * n_rows)
+        self.draw(self.real[rows], people, rng, pools)
         return pools
 
-    def draw(self, rows: Floats, rng: np.random.Generator, pools: Pools | None = None) -> Rows:
-        """Fill in all but the given variables.
+    def draw(
+        self, rows: Floats, people: Owners, rng: np.random.Generator, pools: Pools | None = None
+    ) -> Rows:
+        """Fill in all but the given variables, in rows that belong to these people.
 
         A raw draw becomes a quantile by its place in its pool. So each column keeps its
         distribution, and errors do not pile up. Without `pools`, the rows are a whole table, and
         are their own pool.
         """
         is_whole, pools = pools is None, {} if pools is None else pools
-        x = np.zeros((len(rows), self.width), dtype=np.float32, order="F")
+        x, firsts = _Features(people, self.width), people.firsts[people.of_rows]
+        if self.owners.repeat:
+            rows[:, self.label + 1] = size_quantiles(people, self.owners)
         for v in self.given:
-            x[:, self.columns[v]] = self._features(rows, v)
+            rows[:, v] = rows[firsts if v in self.personal else slice(None), v]
+            x.put(self.columns[v], self._features(rows, v))
         for v, conditional, fitted, n_features in self.steps:
-            donors, shifts = conditional.draw(x[:, :n_features], is_whole, rng)
-            rows[:, v] = self.real[fitted[donors], v]
-            if v < self.n_numbers:
-                raw = ndtri(rows[:, v]) + shifts + 1e-3 * rng.normal(size=len(rows))
+            parents, spread = x.of_rows, np.arange(len(rows))
+            if v in self.personal:
+                parents, spread = x.of_people, people.of_rows
+            donors, shifts = conditional.draw(parents[:, :n_features], is_whole, rng)
+            drawn = self.real[fitted[donors], v]
+            if v in self.ladders:
+                raw = ndtri(drawn) + shifts + 1e-3 * rng.normal(size=len(drawn))
                 if v not in pools:
-                    pools[v] = np.sort(raw[self._is_present(rows, v)])
-                places = pools[v].searchsorted(raw) + rng.random(len(rows))
-                rows[:, v] = (places / max(len(pools[v]), 1)).clip(max=1)
-            x[:, self.columns[v]] = self._features(rows, v)
+                    pools[v] = np.sort(raw[spread][self._is_present(rows, v)])
+                low, high = pools[v].searchsorted(raw), pools[v].searchsorted(raw, "right")
+                places = low + rng.random(len(raw)) * (high - low).clip(1)
+                drawn = (places / max(len(pools[v]), 1)).clip(max=1)
+            rows[:, v] = drawn[spread]
+            x.put(self.columns[v], self._features(rows, v))
         if self.blur is not None:
             free = np.setdiff1d(np.arange(self.n_numbers), self.given)
             shift, stretch = self.blur[:, free]
             rows[:, free] = ndtr(to_scores(rows[:, free]) * np.exp(stretch / 2**0.5) + shift)
-        codes = rows[:, self.n_numbers :].astype(np.int64)
-        return Rows(rows[:, : self.n_numbers], codes[:, :-1], codes[:, -1])
+        codes = rows[:, self.n_numbers : self.label + 1].astype(np.int64)
+        return Rows(rows[:, : self.n_numbers], codes[:, :-1], codes[:, -1], people.of_rows.copy())
+
+    def _add_traits(
+        self, free: list[int], present: dict[int, Bools], rng: np.random.Generator
+    ) -> dict[int, int]:
+        """Extend the real rows by their people's traits, and return each variable's effect."""
+        owners, first = self.owners, self.label + 1
+        self.personal = {v for v in range(first) if owners.is_constant(self.real[:, v])}
+        traits, effects = [size_quantiles(owners, owners)], {}
+        self.given.append(first)
+        present[first] = everywhere = np.ones(len(self.real), dtype=bool)
+        for v in (v for v in free if v not in self.personal):
+            if v in present:
+                effect = numeric_effect(self.real[:, v], present[v], owners, rng)
+            else:
+                effect = usual_category(self.real[:, v].astype(int), owners, rng)
+            if effect is not None:
+                effects[v] = first + len(traits)
+                traits.append(effect)
+                if v in present:
+                    present[effects[v]] = everywhere
+        self.real = np.column_stack([self.real, *traits])
+        self.personal |= set(range(first, first + len(traits)))
+        return effects
+
+    def _fit(
+        self,
+        v: int,
+        x: _Features,
+        present: Bools | None,
+        costs: Floats,
+        smoothing: Smoothing,
+        rng: np.random.Generator,
+    ) -> _Step:
+        features, rows = x.of_rows, np.arange(len(self.real))
+        if v in self.personal:
+            features, rows = x.of_people, self.owners.firsts
+        known = self.columns[v][0]
+        kept = slice(None) if present is None or present.all() else present[rows]
+        rows = rows[kept]
+        owners = self.owners.take(rows)
+        odds: Floats
+        if present is None:
+            y = features[:, self.columns[v]].astype(float)
+            evidence = 1 / owners.design_effects(y).mean()
+            odds = _even_odds(self.real[rows, v].astype(int), evidence, smoothing.local)
+        else:
+            y, odds = ndtri(self.real[rows, v]), np.ones(len(rows))
+        parents = features[kept, :known]
+        conditional = Conditional(parents, y, costs[:known], odds, owners, smoothing, rng)
+        return _Step(v, conditional, rows, known)
 
     def _features(self, rows: Floats, v: int) -> Floats:
         """Return a number as the normal score of its middle rank, and categories one-hot."""
-        if v >= self.n_numbers:
+        if v in self.levels:
             return (rows[:, [v]] == self.levels[v]).astype(np.float32)
         ladder = self.ladders[v]
         scores = np.interp(rows[:, v] * len(ladder) - 0.5, np.arange(len(ladder)), ladder)
         return (scores * self._is_present(rows, v))[:, None]
 
     def _is_present(self, rows: Floats, v: int) -> Bools:
-        if self.gates[v] < 0:
-            return np.ones(len(rows), dtype=bool)
-        return rows[:, self.n_numbers + self.gates[v]] == 0
+        return rows[:, self.gates[v]] == 0 if v in self.gates else np.ones(len(rows), dtype=bool)
 
     def _common_levels(self, v: int) -> list[int]:
         counts = np.bincount(self.real[:, v].astype(int))
         n_levels = np.count_nonzero(counts)
-        limit = _MAX_CLASS_LEVELS if v == self.real.shape[1] - 1 else _MAX_LEVELS
+        limit = _MAX_CLASS_LEVELS if v == self.label else _MAX_LEVELS
         by_count = np.argsort(-counts, kind="stable")
         return by_count[: 1 if n_levels <= 2 else min(n_levels, limit)].tolist()
 
 
-def _even_odds(codes: Ints, smoothing: float) -> Floats:
+def _even_odds(codes: Ints, evidence: float, smoothing: float) -> Floats:
     """Weigh rows so that a column's many small levels come out equally often.
 
-    A level is more common for holding a given person, and in a small one that shows.
+    A level is more common for holding a given person, and in a small one that shows. `evidence`
+    is what a row counts for.
     """
     counts = np.bincount(codes)
-    small = (counts > 0) & (counts < _SMALL_LEVEL_ROWS * smoothing**0.5)
+    small = (counts > 0) & (counts * evidence < _SMALL_LEVEL_ROWS * smoothing**0.5)
     if small.sum() <= _SMALL_LEVELS:
         return np.ones(len(codes))
     return np.where(small[codes], counts[small].mean() / counts[codes], 1)

@@ -1,93 +1,62 @@
 """An encoded table made ready for private sampling, as a whole or under conditions."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
 from tabpfgen._arrays import Bools, Floats, Ints, nearest
-from tabpfgen.generate.blocks import BLOCK_ROWS, Maker, Rows
-from tabpfgen.generate.private.audit import NOT_PRIVATE, Protection, choose_smoothing
-from tabpfgen.generate.private.experts import ModelChoice
+from tabpfgen.generate.blocks import BLOCK_ROWS, Maker, Rows, match_labels
+from tabpfgen.generate.private.conditional import Smoothing
+from tabpfgen.generate.private.dealing import Dealer
 from tabpfgen.generate.private.judge import Judge
 from tabpfgen.generate.private.labelling import relabel
 from tabpfgen.generate.private.sequence import Pools, Sequence
-from tabpfgen.model._tabpfn import load_model
 from tabpfgen.reduce.strata import apportion, members
 from tabpfgen.table.conditions import GRID
 from tabpfgen.table.labelled import LabelledTable
-from tabpfgen.table.target import Target
+from tabpfgen.table.owners import Owners
 
-_ROWS_PER_COUNT, _MIN_ROWS = 4, 12
-# A block is calibrated as if it were the table, so it has at least the table's rows, within these.
-_WHOLE_ROWS = (200, 2000)
-# A judge adds a leak of its own, for which a table this short or this smooth has no room.
-_JUDGED_ROWS, _JUDGED_SMOOTHING = 80, 10
-_JUDGED_CLASSES = 10
+# A block is calibrated as if it were the table, so it has at least the table's people, within these.
+_WHOLE_PEOPLE = (200, 2000)
 # Conditions take their joint distribution from a synthetic table if this many of its rows match.
 _MATCHES = 100
 
 
-def refuse_exposed(target: Target, min_count: int) -> None:
-    """Refuse a table, or a class, too small for anyone to hide in."""
-    least, counts = max(_ROWS_PER_COUNT * min_count, _MIN_ROWS), np.bincount(target.codes)
-    if counts.sum() < least:
-        raise ValueError(
-            f"A table of {counts.sum()} rows cannot be protected: it takes {least}. {NOT_PRIVATE}"
-        )
-    if target.classes is not None and counts.min() < min_count:
-        small = target.classes[counts < min_count].tolist()
-        names = ", ".join(map(repr, small[:10])) + ", ..." * (len(small) > 10)
-        raise ValueError(
-            f"Fewer than {min_count} rows are of class {names}, and new rows would give them away. "
-            f"Merge or drop such classes, or set the target's type to continuous. {NOT_PRIVATE}"
-        )
-
-
 class PrivateSource:
-    """Makes rows whose leak has been measured. With no `model`, TabPFN takes no part.
-
-    `tick` is called after each stage of the fit.
-    """
+    """Makes the rows of new people. A `judge` redraws the targets of those who have one row."""
 
     def __init__(
         self,
         table: LabelledTable,
-        model: ModelChoice | None,
-        protection: Protection,
+        min_count: int,
+        smoothing: Smoothing,
+        judge: Judge | None,
         rng: np.random.Generator,
-        tick: Callable[[], object],
     ) -> None:
-        self.table = table
-        self.smoothing, self.leak = choose_smoothing(table, protection, rng, tick)
-        self.sequence = Sequence(table.encoded, table.class_codes, self.smoothing, rng)
-        tick()
+        self.table, self.smoothing, self.judge = table, smoothing, judge
+        self.deal = Dealer(table.owners, table.class_codes, min_count)
+        self.sequence = Sequence(table.encoded, table.class_codes, table.owners, smoothing, rng)
         self.shares = np.ones(1) if table.classes is None else table.labels.shares
-        self.judge = None
-        n_variables = len(table.codec.scales) + table.codec.codes.shape[1]
-        n_labels = len(table.labels.shares)
-        if (
-            table.target_type is not None
-            and 1 < n_labels <= _JUDGED_CLASSES
-            and n_variables > (table.classes is None)
-            and len(table.class_codes) >= _JUDGED_ROWS
-            and np.bincount(table.labels.of_rows).min() > 1
-            and self.smoothing.broad <= _JUDGED_SMOOTHING
-        ):
-            fits = model is not None and n_labels <= load_model(*model).max_classes
-            self.judge = Judge(table, model if fits else None, rng)
 
     def make_whole(self, labels: Ints, rng: np.random.Generator) -> Rows:
         """Make a row for each label, where the labels are in the table's shares."""
-        least = np.clip(len(self.table.class_codes), *_WHOLE_ROWS)
-        padded = rng.permutation(np.r_[labels, self._labels(max(least - len(labels), 0))])
-        rows = self.sequence.draw(self.sequence.start(padded), rng)
+        owners = self.table.owners
+        least = min(np.clip(len(owners), *_WHOLE_PEOPLE) * owners.totals.mean(), BLOCK_ROWS)
+        padding = rng.permutation(self._labels(max(round(least) - len(labels), 0)))
+        people = np.r_[
+            self.deal(labels, rng).of_rows, self.deal(padding, rng).of_rows + len(labels)
+        ]
+        rows = self.draw(np.r_[labels, padding], Owners(people), rng)
+        return rows.take(match_labels(labels, rows.labels))
+
+    def draw(self, labels: Ints, people: Owners, rng: np.random.Generator) -> Rows:
+        """Make a whole table for these people, with so many rows of each class."""
+        rows = self.sequence.draw(self.sequence.start(labels), people, rng)
         if self.judge is not None:
-            rows = relabel(rows, self.judge, rng)
-        picks = np.empty(len(labels), dtype=np.int64)
-        for wanted, made in zip(members(labels), members(rows.labels), strict=False):
-            picks[wanted] = rng.choice(made, len(wanted), replace=False)
-        return rows.take(picks)
+            alone = np.flatnonzero(people.sizes[people.of_rows] == 1)
+            rows.put(alone, relabel(rows.take(alone), self.judge, rng))
+        self.table.settle(rows.quantiles, rows.codes, people, rng)
+        return rows
 
     def conditional(
         self, allowed: dict[int, Floats], keep_labels: bool, rng: np.random.Generator
@@ -99,11 +68,10 @@ class PrivateSource:
         """
         sequence, pool = self.sequence, None
         if allowed:
-            pool = sequence.draw(sequence.start(self._labels(BLOCK_ROWS)), rng)
-            table = self.table
-            sequence = Sequence(
-                table.encoded, table.class_codes, self.smoothing, rng, allowed, keep_labels
-            )
+            labels, table = self._labels(BLOCK_ROWS), self.table
+            pool = sequence.draw(sequence.start(labels), self.deal(labels, rng), rng)
+            real = table.encoded, table.class_codes, table.owners
+            sequence = Sequence(*real, self.smoothing, rng, allowed, keep_labels)
         return partial(self._make_conditional, sequence, sequence.pools(rng), allowed, pool)
 
     def _make_conditional(
@@ -136,7 +104,9 @@ class PrivateSource:
                 )
                 if len(donors) >= _MATCHES:
                     rows[np.ix_(own, loose)] = drawn[np.ix_(rng.choice(donors, len(own)), loose)]
-        return sequence.draw(rows, rng, pools)
+        new = sequence.draw(rows, people := self.deal(labels, rng), rng, pools)
+        self.table.settle(new.quantiles, new.codes, people, rng)
+        return new
 
     def _labels(self, n_rows: int) -> Ints:
         return np.repeat(np.arange(len(self.shares)), apportion(n_rows, self.shares))

@@ -1,0 +1,216 @@
+"""How much smoothing a table needs, found by attacking trial runs on two parts of it."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, ndtri
+
+from tabpfgen._arrays import Floats, Ints
+from tabpfgen.evaluation import attacks
+from tabpfgen.evaluation.tables import Tables, align
+from tabpfgen.generate.private.conditional import Smoothing
+from tabpfgen.generate.private.experts import ModelChoice
+from tabpfgen.generate.private.judge import Judge, can_judge
+from tabpfgen.generate.private.source import PrivateSource
+from tabpfgen.model._tabpfn import load_model
+from tabpfgen.privacy.refusals import NOT_PRIVATE
+from tabpfgen.table.hiding import private_kinds
+from tabpfgen.table.labelled import LabelledTable
+from tabpfgen.table.numbers import Numbers
+from tabpfgen.table.target import read_target
+
+MAX_SMOOTHING = 32.0
+# Once the trees are this much smoother than the linear terms, the terms follow.
+_LAG = 4
+# A judge adds a leak of its own, for which a table this short or this smooth has no room.
+_JUDGED_PEOPLE, _JUDGED_SMOOTHING = 80, 10
+_PART_CELLS, _PART_PEOPLE, _PART_ROWS = 40_000, (1000, 3000), 10_000
+# Trials of a short table are repeated until they have attacked this many people, or columns.
+_ATTACKED_PEOPLE, _ATTACKED_COLUMNS, _MAX_TRIALS = 400, 150, 6
+# Past this many rows for each real one, more of them hardly help an attacker.
+_MAX_RELEASE = 5
+# The larger ridge gives the stronger attack where columns outnumber rows.
+_RIDGES = (1e-3, 0.3)
+
+
+class Leak(NamedTuple):
+    """What each attack is expected to gain over chance."""
+
+    near_copies: float
+    membership_auc: float
+    closer_to_train: float
+    reference_attack_auc: float
+
+
+# The gains allowed without smoothing, and with the most. They rise in between, as each step costs
+# a table some of its relations.
+_AIM, _LIMIT = np.array(Leak(0.006, 0.016, 0.035, 0.07)), np.array(Leak(0.04, 0.025, 0.11, 0.12))
+# The trials' own noise, times the root of the people, is no reason to smooth or to refuse.
+_NOISE = np.array(Leak(0.4, 0.35, 0.6, 0.2))
+# But while more smoothing is left, no gain is let through that comes near failing the report.
+_CEILING = np.array(Leak(np.inf, 0.025, np.inf, np.inf))
+
+
+class Protection(NamedTuple):
+    """`TabPFGen`'s `min_count` and least `smoothing`, and the new rows for each real one."""
+
+    min_count: int
+    smoothing: float
+    release: float
+
+
+def calibrate(
+    table: LabelledTable,
+    model: ModelChoice | None,
+    protection: Protection,
+    rng: np.random.Generator,
+    tick: Callable[[], object],
+) -> tuple[PrivateSource, Leak]:
+    """Return the least smooth source tried that protects the table, and the leak that is left.
+
+    With no `model`, TabPFN takes no part. `tick` is called after each stage of the fit.
+    """
+    smoothing = Smoothing(protection.smoothing, protection.smoothing)
+    if model is not None and len(table.labels.shares) > load_model(*model).max_classes:
+        model = None
+    trials, n_people = _Trials(table, model, protection, rng), len(table.owners)
+    # Judges take most of the time, so they join the trials once these pass without them.
+    needs_judge, is_judged = n_people >= _JUDGED_PEOPLE and can_judge(table), False
+    while True:
+        needs_judge &= smoothing.broad <= _JUDGED_SMOOTHING
+        is_judged &= needs_judge
+        gains, used = (
+            trials.attack(smoothing, is_judged, tick),
+            np.log(smoothing) / np.log(MAX_SMOOTHING),
+        )
+        allowed = _AIM + (_LIMIT - _AIM) * used[[0, 0, 0, 1]] + _NOISE / n_people**0.5
+        is_smoothest = smoothing.broad == MAX_SMOOTHING
+        excess = gains / (allowed if is_smoothest else np.minimum(allowed, _CEILING))
+        if excess.max() <= 1 and is_judged == needs_judge:
+            break
+        if excess.max() <= 1:
+            is_judged = True
+        elif is_smoothest:
+            size = f"{n_people:,} {'people' if table.owners.repeat else 'rows'}"
+            raise ValueError(
+                f"A table of {size} and {len(table.columns):,} columns cannot be "
+                "protected: even from its smoothest model, an attacker can tell who was in it. "
+                f"Drop columns, merge small categories or add rows. {NOT_PRIVATE}"
+            )
+        else:
+            smoothing = _raise(smoothing, near=excess[:3].max(), far=excess[3])
+    judge = Judge(table, model, rng) if is_judged else None
+    tick()
+    return PrivateSource(table, protection.min_count, smoothing, judge, rng), Leak(*gains.tolist())
+
+
+def _raise(smoothing: Smoothing, near: float, far: float) -> Smoothing:
+    """Smooth the trees against the distance attacks, and everything against the reference one."""
+    # Leaks fall about as the square root of the smoothing.
+    near, far = (1 if ratio <= 1 else float(np.clip(ratio**2, 1.5, 4)) for ratio in (near, far))
+    broad = max(smoothing.broad * far, smoothing.local * near / _LAG)
+    if smoothing.local == MAX_SMOOTHING:
+        broad = smoothing.broad * max(near, far)
+    local = max(smoothing.local * near, broad)
+    return Smoothing(min(local, MAX_SMOOTHING), min(broad, MAX_SMOOTHING))
+
+
+class _Trials:
+    """Pairs of parts of a table that share nobody. Each is the other's holdout and reference."""
+
+    def __init__(
+        self,
+        table: LabelledTable,
+        model: ModelChoice | None,
+        protection: Protection,
+        rng: np.random.Generator,
+    ) -> None:
+        codec, self.table, self.model, self.rng = table.codec, table, model, rng
+        self.min_count = protection.min_count
+        self.release = np.clip(protection.release, 1, _MAX_RELEASE)
+        used = [j for j, kind in enumerate(codec.kinds) if kind != "id"]
+        self.cells = pd.DataFrame(Numbers(codec.table, codec.kinds).plain(codec.table)[:, used])
+        self.kinds: dict[Any, str] = {place: codec.kinds[j] for place, j in enumerate(used)}
+        is_kept = table.target_type == "continuous" and codec.kinds[len(table.columns)] == "numeric"
+        self.quantity = used.index(len(table.columns)) if is_kept else None
+        n_people, n_columns = len(table.owners), max(len(used), 1)
+        self.n_parts = max(
+            2,
+            int(n_people / np.clip(_PART_CELLS / n_columns, *_PART_PEOPLE)),
+            min(len(self.cells) // _PART_ROWS, n_people // _ATTACKED_PEOPLE),
+        )
+        n_trials = min(_ATTACKED_PEOPLE / n_people, _ATTACKED_COLUMNS / n_columns, _MAX_TRIALS)
+        self.pairs = [
+            [
+                self._part(rows)
+                for rows in table.owners.deal(table.class_codes, self.n_parts, rng)[:2]
+            ]
+            for _ in range(int(np.ceil(n_trials)) if used else 0)
+        ]
+        self.judges: dict[LabelledTable, Judge] = {}
+
+    def attack(self, smoothing: Smoothing, is_judged: bool, tick: Callable[[], object]) -> Floats:
+        """Return the attacks' gains, as in `Leak`, scaled to the size of the whole table."""
+        found: list[Any] = []
+        classes, owners = self.table.class_codes, self.table.owners
+        for pair in self.pairs:
+            real = [self.cells.iloc[rows].assign(y=classes[rows]) for rows, _ in pair]
+            made = [self._generate(*part, smoothing, is_judged) for part in pair]
+            one = align(
+                real[0],
+                made[0],
+                real[1],
+                reference=made[1],
+                column_types=self.kinds | {"y": "categorical"},
+                people=(owners.of_rows[pair[0][0]], owners.of_rows[pair[1][0]]),
+            )
+            by_distance = np.mean([_by_distance(one), _by_distance(one.mirrored())], axis=0)
+            found.append([*by_distance, *(attacks.reference_attack_auc(one, r) for r in _RIDGES)])
+            tick()
+        if not found:
+            return np.zeros(len(_AIM))
+        by_distance, by_ratio = np.split(np.mean(found, axis=0), [3])
+        # Both parts are members here, one on each side of the ratio, which doubles its reach.
+        reach = ndtri(min(by_ratio.max(), 1 - 1 / len(owners) ** 2)) / 2 / self.n_parts**0.5
+        # Models grow with their tables, so the distance attacks fade more slowly than that one.
+        return np.r_[by_distance * max(self.n_parts**-0.25, 0.75), ndtr(reach) - 0.5]
+
+    def _part(self, rows: Ints) -> tuple[Ints, LabelledTable]:
+        cells, owners = self.cells.iloc[rows].reset_index(drop=True), self.table.owners.take(rows)
+        # A column may be too fine for a part alone, which says nothing of the whole table.
+        kinds = private_kinds(cells, list(self.kinds.values()), (), owners, self.min_count)
+        types = dict(enumerate(kinds))
+        if self.table.classes is not None:
+            target = read_target(pd.Series(self.table.class_codes[rows]), len(rows), "classes")
+        elif self.quantity is None or len(types) == 1:
+            target = read_target(None, len(rows), "auto")
+        else:
+            target = read_target(cells.pop(self.quantity), len(rows), "continuous")
+            del types[self.quantity]
+        every = np.arange(len(rows))
+        return rows, LabelledTable(cells, target, every, types, (), self.min_count, owners)
+
+    def _generate(
+        self, rows: Ints, part: LabelledTable, smoothing: Smoothing, is_judged: bool
+    ) -> pd.DataFrame:
+        if is_judged and part not in self.judges and can_judge(part):
+            self.judges[part] = Judge(part, self.model, self.rng)
+        judge = self.judges.get(part) if is_judged else None
+        source = PrivateSource(part, self.min_count, smoothing, judge, self.rng)
+        labels = np.resize(self.rng.permutation(part.class_codes), round(self.release * len(rows)))
+        new = source.draw(labels, source.deal(labels, self.rng), self.rng)
+        classes = new.labels if part.classes is None else part.classes.to_numpy()[new.labels]
+        return part.cells(new.quantiles, new.codes, self.rng).copy().assign(y=classes)
+
+
+def _by_distance(tables: Tables) -> list[float]:
+    rows = np.vstack([tables.real, tables.holdout])
+    gaps = tables.space.nearest(rows, tables.synthetic)[0]
+    is_member, copied = attacks.by_person(tables, attacks.is_near_copied(tables, rows, gaps))
+    return [
+        copied[is_member].mean() - copied[~is_member].mean(),
+        attacks.rank_members(*attacks.by_person(tables, gaps)).auc - 0.5,
+        attacks.closer_to_train(tables) - 0.5,
+    ]

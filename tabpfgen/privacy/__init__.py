@@ -1,0 +1,1 @@
+"""Who the people in a table are, and which of its values would name them."""

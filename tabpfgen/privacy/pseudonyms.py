@@ -1,0 +1,57 @@
+"""Fresh labels for a key that is not the rows' person, such as their doctor."""
+
+import numpy as np
+import pandas as pd
+
+from tabpfgen.table.codec import rank_cells
+from tabpfgen.table.hiding import Placeholders, forget_categories, hide_rare, is_common
+from tabpfgen.table.kinds import infer_kinds
+from tabpfgen.table.owners import Owners
+from tabpfgen.table.relations import LOG_CHANCE
+from tabpfgen.table.smooth import SmoothScale
+
+
+def relabel(cells: pd.Series, rng: np.random.Generator) -> pd.Series:
+    """Give each value a placeholder, in an order that says nothing of it."""
+    codes, values = pd.factorize(cells)
+    fresh = Placeholders(cells).make(np.arange(len(values) + cells.hasnans) == len(values))
+    return fresh.take(np.r_[rng.permutation(len(values)), -1][codes]).set_axis(cells.index)
+
+
+def is_attribute(cells: pd.Series, holders: Owners, n_repeats: int) -> bool:
+    """Whether each of a key's `holders` has one value, more surely than chance would have it.
+
+    `n_repeats` counts the people who share a holder with an earlier person.
+    """
+    codes = pd.factorize(cells)[0]
+    shares = np.bincount(codes + 1)[1:] / max(np.count_nonzero(codes >= 0), 1)
+    log_chance = n_repeats * (codes >= 0).mean() * np.log(np.square(shares).sum() or 1)
+    return bool(log_chance < LOG_CHANCE) and holders.is_personal(codes)
+
+
+def suppress(
+    cells: pd.Series, holders: Owners, min_count: int, rng: np.random.Generator
+) -> pd.Series | None:
+    """Withhold the values of an attribute that few holders have, or return None if all are such.
+
+    Numbers move a few ranks along a smooth scale, and rare categories become common ones.
+    """
+    present = cells.notna().to_numpy()
+    holders = holders.take(present)
+    own = cells[present].take(holders.firsts).reset_index(drop=True)
+    everyone, (kind,) = Owners.one_each(len(own)), infer_kinds(cells.to_frame(), None)
+    ranks = rank_cells(own, kind)
+    common = is_common(ranks, everyone, min_count)
+    if common.all():
+        return cells
+    if kind == "numeric" and len(own) >= min_count:
+        new = SmoothScale(own, ranks, everyone, min_count).near(np.arange(len(own)), rng)
+    elif common.any():
+        shown = hide_rare(
+            ranks, np.zeros((len(own), 0), dtype=int), np.zeros(0, dtype=bool), everyone, min_count
+        )
+        new = own.take(np.unique(ranks, return_index=True)[1][shown])
+    else:
+        return None
+    spread = new.take(holders.of_rows).set_axis(cells.index[present]).reindex(cells.index)
+    return forget_categories(spread, cells, new)
