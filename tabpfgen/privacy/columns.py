@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tabpfgen._arrays import Floats, Ints
-from tabpfgen.privacy.headers import Role, read_header
+from tabpfgen.privacy.headers import NOT_PEOPLE, Role, read_header
 from tabpfgen.privacy.names import are_full_names, are_name_parts, are_shaped_as_names
 from tabpfgen.table.hiding import EMAIL
 from tabpfgen.table.kinds import FEW_VALUES
@@ -45,7 +45,7 @@ class Column:
     """`codes` numbers a column's distinct `values` in their order, with -1 for a missing cell."""
 
     def __init__(self, name: Hashable, cells: pd.Series) -> None:
-        self.name, (self.role, self.says_key) = name, read_header(name)
+        self.name, (self.role, self.says_key, self.says_number) = name, read_header(name)
         codes, found = pd.factorize(cells)
         values = pd.Series(found)
         self.held = what_is_held(values)
@@ -63,7 +63,7 @@ class Column:
         if self.held == "numbers":
             self.numbers: Floats = self.values[~np.isnan(self.values)]
             is_plain = values.dtype.kind not in "mb" and self.numbers.min() >= -1
-            self.is_whole = bool(is_plain and (self.numbers % 1 == 0).all())
+            self.is_whole = bool(is_plain and (self.numbers == self.numbers.round()).all())
             self._read_calendar()
         elif self.held == "text" and self.role is None and (stem := self._stem()):
             self.role = read_header(stem).role
@@ -91,7 +91,7 @@ class Column:
 
     @property
     def is_flat(self) -> bool:
-        """Whether neighbouring values are no more alike in frequency than any, as a measure's are."""
+        """Whether the values' frequencies follow no curve, as those of a measure would."""
         counts = np.log(self.counts)
         return bool(np.square(np.diff(counts)).mean() >= 1.2 * counts.var() - 1e-9)
 
@@ -117,7 +117,7 @@ class Column:
         if texts.str.contains(EMAIL).mean() > 1 - _MOST:
             return Content.NAME
         words = texts.tolist()
-        if are_full_names(words, in_doubt=self.role is Role.THING):
+        if are_full_names(words, in_doubt=self.role in NOT_PEOPLE):
             return Content.NAME
         if self.role is Role.PERSON and are_shaped_as_names(words, least=3):
             return Content.NAME
@@ -129,7 +129,7 @@ class Column:
         is_code = (digits >= _LONG_DIGITS) | (is_many & ((digits >= _CODE_DIGITS) | is_token))
         if is_code.mean() > _MOST:
             return Content.CODE
-        if self.role is Role.NAME_PART or (self.role is not Role.THING and are_name_parts(words)):
+        if self.role is Role.NAME_PART or (self.role not in NOT_PEOPLE and are_name_parts(words)):
             return Content.NAME_PART
         is_numbered = is_many and bool(self._stem()) and digits.mean() > _MOST
         return Content.LABEL if is_numbered or are_shaped_as_names(words) else None

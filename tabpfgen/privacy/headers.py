@@ -22,6 +22,7 @@ class Role(Enum):
     POSTCODE = auto()
 
 
+NOT_PEOPLE = (Role.THING, Role.MEASURE, Role.BIRTH, Role.SEX, Role.POSTCODE)
 _WORDS = {
     Role.PERSON: """
         person individual patient pat subject subj participant respondent customer cust client user
@@ -90,10 +91,11 @@ _NUMBER_WORDS = ("number", "nummer", "numero", "num", "nr", "no", "code", "ref",
 
 
 class Header(NamedTuple):
-    """A column's role, if its name tells, and whether the name says that it is a key."""
+    """A column's role, if its name tells, and whether the name calls it an id, or a number."""
 
     role: Role | None
     says_key: bool
+    says_number: bool
 
 
 def fold(text: str) -> str:
@@ -116,9 +118,7 @@ def read_header(name: Hashable) -> Header:
     role = next((r for r in roles if r in (Role.BIRTH, Role.POSTCODE)), role)
     if Role.MEASURE in roles and role is not Role.BIRTH and not set(words) & set(_ID_WORDS):
         role = Role.MEASURE
-    is_numbered = role in (Role.PERSON, Role.ACCOUNT, Role.STAFF)
-    marks = _ID_WORDS + _NUMBER_WORDS * is_numbered
-    return Header(role, any(word in marks for word in words))
+    return Header(role, *(not set(words).isdisjoint(marks) for marks in (_ID_WORDS, _NUMBER_WORDS)))
 
 
 def _split(word: str) -> list[str]:

@@ -19,6 +19,8 @@ _DAY, _GENERATION = 86_400, 15 * 365 * 86_400
 _COINCIDENCE, _REPEATED = 5, 0.1
 # Any other column must repeat in this share of rows, along with one of at most so many values.
 _NEARLY_ALL, _COARSE = 0.8, 10
+# Without an age, a sex or a time to go with it, this share of its values must repeat.
+_EVERY = 0.95
 # Duplicates are people if this share of rows has one, and of distinct rows about two thirds of it.
 _DUPLICATED = (0.5, 0.35)
 
@@ -63,9 +65,11 @@ def find_baselines(columns: Sequence[Column]) -> list[Column]:
             and (column.counts > 1).mean() > 0.5
         ):
             others = _without([column], columns)
-            personal = compare(column.codes, others).personal
+            _, personal, timed = compare(column.codes, others)
             is_found = len(personal) > 1 and min(map(len, personal)) <= _COARSE
-            if is_found and not is_of_a_thing(column, others):
+            is_human = any(own.role in (Role.BIRTH, Role.SEX) for own in (column, *personal))
+            is_panel = timed or (column.counts > 1).mean() > _EVERY
+            if is_found and (is_human or is_panel) and not is_of_a_thing(column, others):
                 return _with_companions([column], columns)
     return []
 

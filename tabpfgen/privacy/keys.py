@@ -10,17 +10,16 @@ import pandas as pd
 
 from tabpfgen.privacy.agreement import Agreement, compare, is_contiguous
 from tabpfgen.privacy.columns import Column, Content
-from tabpfgen.privacy.headers import Role
+from tabpfgen.privacy.headers import NOT_PEOPLE, Role
 from tabpfgen.table.kinds import FEW_VALUES
 from tabpfgen.table.owners import Owners
 
 # No value of a key has more than this share of the rows, unless its header or content vouches.
 _LARGEST = 0.15
-# Without a time or personal columns, it takes this many different words to tell them from a category.
+# Without a time or personal columns, it takes this many different words to be no category.
 _MANY_WORDS = 50
 # A long number that follows another column this closely is a quantity.
 _RELATED = 0.4
-_NO_KEYS = (Role.THING, Role.MEASURE, Role.BIRTH, Role.SEX, Role.POSTCODE)
 
 
 class Standing(IntEnum):
@@ -37,7 +36,7 @@ class Standing(IntEnum):
 
 @dataclass(eq=False)
 class Key:
-    """A column of identifiers, which has `n_values` in `n_cells` filled cells of the whole table."""
+    """A column of identifiers, with `n_values` in the whole table's `n_cells` filled cells."""
 
     column: Column
     standing: Standing
@@ -49,6 +48,12 @@ class Key:
     def agreement(self) -> Agreement:
         """What the rows of each value have in common."""
         return compare(self.column.codes, self.others)
+
+    @property
+    def is_evident(self) -> bool:
+        """Whether more than its groups speak for it. A person's height groups rows as well."""
+        column = self.column
+        return self.standing is not Standing.UNKNOWN or column.says_key or bool(column.content)
 
     @property
     def names_people(self) -> bool:
@@ -85,14 +90,14 @@ def is_of_a_thing(column: Column, others: Sequence[Column]) -> bool:
 def _standing(column: Column, others: Sequence[Column], is_declared: bool) -> Standing | None:
     role, content, is_many = column.role, column.content, len(column) >= FEW_VALUES
     if content is Content.NAME:
-        if role in (Role.THING, Role.STAFF):
+        if role in (*NOT_PEOPLE, Role.STAFF):
             return Standing.STAFF if role is Role.STAFF else Standing.LABEL
         return Standing.PERSON if role in (Role.PERSON, Role.NAME_PART) else Standing.ACCOUNT
     if content is Content.NAME_PART and role not in (Role.PERSON, Role.STAFF):
         return Standing.LABEL
     if not is_declared and (not column.can_be_key or (len(column) < 3 and content is None)):
         return None
-    if role in _NO_KEYS:
+    if role in NOT_PEOPLE:
         is_code = role is Role.THING and (content is Content.CODE or (column.says_key and is_many))
         return Standing.LABEL if is_declared else Standing.THING if is_code else None
     if (
@@ -120,7 +125,7 @@ def _standing(column: Column, others: Sequence[Column], is_declared: bool) -> St
 
 def _can_be_people(column: Column, others: Sequence[Column]) -> bool:
     """Whether a column named for people lists them, and is not their number or their kind."""
-    if len(column) >= FEW_VALUES and (column.held == "text" or column.is_flat):
+    if len(column) >= FEW_VALUES and (column.held == "text" or column.says_number or column.is_flat):
         return True
     is_numbered = column.is_whole or all(any(map(str.isdigit, v)) for v in column.values)
     found = compare(column.codes, others)

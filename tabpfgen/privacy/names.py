@@ -34,7 +34,7 @@ class _Lexicon(NamedTuple):
 
 
 def are_full_names(values: Sequence[str], *, in_doubt: bool = False) -> bool:
-    """Whether distinct texts are people's names. `in_doubt` asks for more, as of a list of wards."""
+    """Whether distinct texts are people's names. `in_doubt` asks for more evidence."""
     spelt = [words for words in map(_words, values) if words]
     if len(spelt) < _BOTH * len(values):
         return False

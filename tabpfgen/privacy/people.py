@@ -151,7 +151,6 @@ def _best(keys: Sequence[Key], rivals: Sequence[Key]) -> Key:
         for key in rivals
         if key.standing >= Standing.UNKNOWN
         and key.n_values > best.n_values
-        and best.column.content is Content.NAME
         and _are_the_same(key.column.codes, best.column.codes)
     ]
     return max(same, key=merit, default=best)

@@ -55,6 +55,7 @@ class Reading:
                 self.types[name] = "id"
         things = {column.name for column in survey.own if column.role is Role.THING}
         keys = [key for key in survey.keys if key.column.name in table.columns]
+        keys = [key for key in keys if key.is_evident or key.column.name in declared]
         for key in keys:
             self._treat_key(key, rng)
         for key in (key for key in keys if key.standing not in (Standing.THING, Standing.EVENT)):
@@ -115,7 +116,7 @@ class Reading:
     def _protect_holders(
         self, key: pd.Series, things: set[Hashable], rng: np.random.Generator
     ) -> None:
-        """Count the columns that a key determines by its holders: a doctor's age is one doctor's."""
+        """Count what a key determines by its holders: a doctor's age is one person's."""
         codes = pd.factorize(key)[0]
         shared = self.owners.holders(codes + 1)[1:]
         if shared.max(initial=0) < max(self.min_count, 2):

@@ -29,6 +29,8 @@ _JUDGED_PEOPLE, _JUDGED_SMOOTHING = 80, 10
 _PART_CELLS, _PART_PEOPLE, _PART_ROWS = 40_000, (1000, 3000), 10_000
 # Trials of a short table are repeated until they have attacked this many people, or columns.
 _ATTACKED_PEOPLE, _ATTACKED_COLUMNS, _MAX_TRIALS = 400, 150, 6
+# Without judges trials are quick, and the gains against people with several rows vary more.
+_PANEL_PEOPLE = 1200
 # Past this many rows for each real one, more of them hardly help an attacker.
 _MAX_RELEASE = 5
 # The larger ridge gives the stronger attack where columns outnumber rows.
@@ -49,8 +51,13 @@ class Leak(NamedTuple):
 _AIM, _LIMIT = np.array(Leak(0.006, 0.016, 0.035, 0.07)), np.array(Leak(0.04, 0.025, 0.11, 0.12))
 # The trials' own noise, times the root of the people, is no reason to smooth or to refuse.
 _NOISE = np.array(Leak(0.4, 0.35, 0.6, 0.2))
-# But while more smoothing is left, no gain is let through that comes near failing the report.
-_CEILING = np.array(Leak(np.inf, 0.025, np.inf, np.inf))
+# But noise lets no membership gain over the limit through, as the report would fail it, except in
+# a table of fewer rows than this: no report could tell there, and more smoothing would empty it.
+_SHORT_ROWS = 600
+# With no smoothing left to try, a table is refused only for a gain of this many times the noise.
+_CERTAIN = 3
+# Judges join the trials once these are this near to passing without them, which is quicker.
+_NEARLY = 1.2
 
 
 class Protection(NamedTuple):
@@ -76,34 +83,36 @@ def calibrate(
     if model is not None and len(table.labels.shares) > load_model(*model).max_classes:
         model = None
     trials, n_people = _Trials(table, model, protection, rng), len(table.owners)
-    # Judges take most of the time, so they join the trials once these pass without them.
     needs_judge, is_judged = n_people >= _JUDGED_PEOPLE and can_judge(table), False
     while True:
         needs_judge &= smoothing.broad <= _JUDGED_SMOOTHING
         is_judged &= needs_judge
-        gains, used = (
-            trials.attack(smoothing, is_judged, tick),
-            np.log(smoothing) / np.log(MAX_SMOOTHING),
-        )
-        allowed = _AIM + (_LIMIT - _AIM) * used[[0, 0, 0, 1]] + _NOISE / n_people**0.5
-        is_smoothest = smoothing.broad == MAX_SMOOTHING
-        excess = gains / (allowed if is_smoothest else np.minimum(allowed, _CEILING))
-        if excess.max() <= 1 and is_judged == needs_judge:
-            break
-        if excess.max() <= 1:
+        gains = trials.attack(smoothing, is_judged, tick)
+        excess = gains / _allowed(smoothing, table.owners)
+        if needs_judge and not is_judged and excess.max() <= _NEARLY:
             is_judged = True
-        elif is_smoothest:
+        elif excess.max() <= 1:
+            break
+        elif smoothing.broad < MAX_SMOOTHING:
+            smoothing = _raise(smoothing, near=excess[:3].max(), far=excess[3])
+        else:
             size = f"{n_people:,} {'people' if table.owners.repeat else 'rows'}"
             raise ValueError(
                 f"A table of {size} and {len(table.columns):,} columns cannot be "
                 "protected: even from its smoothest model, an attacker can tell who was in it. "
                 f"Drop columns, merge small categories or add rows. {NOT_PRIVATE}"
             )
-        else:
-            smoothing = _raise(smoothing, near=excess[:3].max(), far=excess[3])
     judge = Judge(table, model, rng) if is_judged else None
     tick()
     return PrivateSource(table, protection.min_count, smoothing, judge, rng), Leak(*gains.tolist())
+
+
+def _allowed(smoothing: Smoothing, owners: Owners) -> Floats:
+    """Return the gains, as in `Leak`, with which this smoothing passes."""
+    used, noise = np.log(smoothing) / np.log(MAX_SMOOTHING), _NOISE / len(owners) ** 0.5
+    allowed = _AIM + (_LIMIT - _AIM) * used[[0, 0, 0, 1]] + noise
+    allowed[1] = min(allowed[1], _LIMIT[1] * max(_SHORT_ROWS / len(owners.of_rows), 1) ** 0.5)
+    return np.maximum(allowed, _CERTAIN * noise) if smoothing.broad == MAX_SMOOTHING else allowed
 
 
 def _raise(smoothing: Smoothing, near: float, far: float) -> Smoothing:
@@ -142,6 +151,8 @@ class _Trials:
             min(len(self.cells) // _PART_ROWS, n_people // _ATTACKED_PEOPLE),
         )
         n_trials = min(_ATTACKED_PEOPLE / n_people, _ATTACKED_COLUMNS / n_columns, _MAX_TRIALS)
+        if table.owners.repeat and not can_judge(table):
+            n_trials = max(n_trials, min(_PANEL_PEOPLE / n_people, _PART_CELLS * 4 / self.cells.size if used else 0, _MAX_TRIALS))
         self.pairs = [
             [
                 self._part(rows)

@@ -16,7 +16,7 @@ from tabpfgen.table.conditions import GRID
 from tabpfgen.table.labelled import LabelledTable
 from tabpfgen.table.owners import Owners
 
-# A block is calibrated as if it were the table, so it has at least the table's people, within these.
+# A block is calibrated as if it were the table, so it has the table's people, within these.
 _WHOLE_PEOPLE = (200, 2000)
 # Conditions take their joint distribution from a synthetic table if this many of its rows match.
 _MATCHES = 100
