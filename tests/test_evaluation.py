@@ -19,6 +19,7 @@ from tabpfgen.evaluation import (
 )
 from tabpfgen.evaluation.copies import check_exact_copies, check_ids
 from tabpfgen.evaluation.privacy import check_privacy
+from tabpfgen.evaluation.reading import read_tables
 
 SECTIONS = ("privacy", "utility", "fidelity")
 
@@ -49,8 +50,13 @@ def failures(report):
     return {c.key for section in report.sections for c in section.checks if c.status == "fail"}
 
 
+def read(*tables):
+    given = dict(zip(("real", "synthetic", "holdout"), tables, strict=True))
+    return read_tables(given, None, "auto", None, "auto")
+
+
 def privacy(rng, *tables, sensitive=None):
-    return {check.key: check for check in check_privacy(align(*tables), sensitive, rng)}
+    return {check.key: check for check in check_privacy(read(*tables), sensitive, rng.spawn(1)[0])}
 
 
 @pytest.mark.parametrize("make", [people, answers])
@@ -179,7 +185,7 @@ def test_a_leak_in_a_long_table_keeps_its_share(rng):
 )
 def test_real_ids_are_flagged_but_row_numbers_are_not(rng, real, synthetic, status):
     tables = [people(rng, 200).assign(user_id=ids) for ids in (real, synthetic)]
-    assert check_ids(align(*tables, people(rng, 200)))[0].status == status
+    assert check_ids(read(*tables, people(rng, 200)))[0].status == status
 
 
 def test_a_copy_in_other_dtypes_is_still_a_copy(customers):

@@ -11,7 +11,7 @@ from sklearn.metrics import roc_curve
 
 from tabpfgen._arrays import Bools, Floats, Ints, nearest, seeded
 from tabpfgen.evaluation.scores import Estimate, auc
-from tabpfgen.evaluation.tables import Tables
+from tabpfgen.evaluation.tables import Tables, take
 
 FALSE_POSITIVES = 0.01
 # A near-copy is this much nearer to a real row than any different row of another person is.
@@ -19,6 +19,7 @@ NEAR = 0.2
 # A guessed quantity is right when no more than this share of real rows lies between.
 CLOSE_GUESS = 0.05
 _MAX_PARTS = 5
+_MAX_CONDITIONS = 12
 
 
 class Membership(NamedTuple):
@@ -71,10 +72,8 @@ def by_person(
 
     The values are those of the training rows and then the held-out rows, or of these `places`.
     """
-    # A person with rows on both sides counts once on each.
-    sides = np.r_[2 * tables.real_people, 2 * tables.holdout_people + 1]
-    found, codes = np.unique(sides if places is None else sides[places], return_inverse=True)
-    return found % 2 == 0, np.bincount(codes, values) / np.bincount(codes)
+    is_member, codes = tables.number_sides(places)
+    return is_member, np.bincount(codes, values) / np.bincount(codes)
 
 
 def rank_members(is_member: Bools, gaps: Floats) -> Membership:
@@ -123,8 +122,7 @@ def is_guessed(tables: Tables, rows: Floats, column: int) -> Bools:
     known = tables.synthetic[~np.isnan(tables.synthetic[:, column])]
     if not len(known):
         return np.zeros(len(rows), dtype=bool)
-    hidden = np.arange(rows.shape[1]) == column
-    _, places = tables.space.nearest(*(np.where(hidden, np.nan, x) for x in (rows, known)))
+    places = _nearest_without(tables, rows, known, np.arange(rows.shape[1]) == column)
     truth, guess = rows[:, column], known[places, column]
     if tables.columns[column].levels is not None:
         return truth == guess
@@ -136,6 +134,58 @@ def is_guessed(tables: Tables, rows: Floats, column: int) -> Bools:
         values.searchsorted(v, "left") + values.searchsorted(v, "right") for v in (truth, guess)
     ]
     return np.abs(ranks[0] - ranks[1]) / 2 <= CLOSE_GUESS * len(values)
+
+
+def is_linked(tables: Tables, rows: Floats, rng: np.random.Generator) -> Bools:
+    """Whether two halves of each row, cut by columns, are nearest to the same synthetic person.
+
+    An attacker who holds the halves apart could then join them: the linkability attack of
+    Anonymeter (Giomi et al., 2023), with one neighbour.
+    """
+    half = rng.permutation(rows.shape[1]) % 2 == 0
+    one, other = (_nearest_without(tables, rows, tables.synthetic, own) for own in (half, ~half))
+    return tables.synthetic_people[one] == tables.synthetic_people[other]
+
+
+def single_out(tables: Tables, n_guesses: int, rng: np.random.Generator) -> Ints:
+    """Return for each guess a real row of the only person who fits it, or else -1.
+
+    A guess takes a synthetic row's cells, in random order, as conditions until no other synthetic
+    person meets them: a category must be equal, and a number at least as far from the median. This
+    is the singling-out attack of Anonymeter (Giomi et al., 2023). The real rows are the training
+    rows and then the held-out rows.
+    """
+    real, made = np.asfortranarray(_rows(tables)), np.asfortranarray(tables.synthetic)
+    people = np.r_[tables.real_people, tables.holdout_people]
+    medians = np.ma.median(np.ma.masked_invalid(made), axis=0).filled(0)
+
+    def narrow(rows: Floats, fitting: Ints | None, j: int, value: float) -> Ints:
+        cells = rows[:, j] if fitting is None else rows[:, j][fitting]
+        if np.isnan(value):
+            fits = np.isnan(cells)
+        elif tables.columns[j].levels is not None:
+            fits = cells == value
+        else:
+            fits = cells >= value if value > medians[j] else cells <= value
+        return np.flatnonzero(fits) if fitting is None else fitting[fits]
+
+    def guess(row: Floats) -> int:
+        rivals, suspects = None, None
+        for j in rng.permutation(len(row))[:_MAX_CONDITIONS].tolist():
+            rivals, suspects = narrow(made, rivals, j, row[j]), narrow(real, suspects, j, row[j])
+            if _is_one_person(tables.synthetic_people, rivals):
+                return int(suspects[0]) if _is_one_person(people, suspects) else -1
+        return -1
+
+    return np.array([guess(row) for row in take(tables.synthetic, n_guesses, rng)])
+
+
+def _is_one_person(people: Ints, rows: Ints) -> bool:
+    return len(rows) > 0 and people[rows[0]] == people[rows[-1]] and np.ptp(people[rows]) == 0
+
+
+def _nearest_without(tables: Tables, queries: Floats, rows: Floats, hidden: Bools) -> Ints:
+    return tables.space.nearest(*(np.where(hidden, np.nan, x) for x in (queries, rows)))[1]
 
 
 def _rows(tables: Tables) -> Floats:

@@ -1,12 +1,13 @@
-"""The counts behind the plots. No label, cell or end of an axis rests on only a few real rows."""
+"""The counts behind the plots. No label, cell or end of an axis rests on only a few people."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from tabpfgen._arrays import Floats, Ints
-from tabpfgen.evaluation.tables import MIN_COUNT, Tables, take
+from tabpfgen.evaluation.tables import Tables, take
 
 MAX_COLUMNS, _MAX_PAIRS = 24, 6
 _CATEGORIES, _BINS, _PAIR_BINS = 8, 20, 8
@@ -31,7 +32,7 @@ class Axis:
         return len(self.labels) - (self.edges is not None)
 
     def cells(self, x: Floats) -> Ints:
-        """Return the cell of each value, none of which may be missing."""
+        """Return the cell of each value. That of a missing one means nothing."""
         if self.edges is not None:
             return np.searchsorted(self.edges[1:-1], x, side="right")
         places = pd.Index(self.values).get_indexer(x)
@@ -48,10 +49,14 @@ class Histogram:
     missing: tuple[float, float]
 
 
-def count_for_plots(tables: Tables, rng: np.random.Generator) -> list[Histogram]:
+def count_for_plots(tables: Tables, min_count: int, rng: np.random.Generator) -> list[Histogram]:
     """Count the target, the columns that differ most, and their most related pairs."""
     real, synthetic = (take(rows, _RANKING_ROWS, rng) for rows in (tables.real, tables.synthetic))
-    coarse = {j: axis for j in range(len(tables.columns)) if (axis := _axis(tables, j, _PAIR_BINS))}
+    coarse = {
+        j: axis
+        for j in range(len(tables.columns))
+        if (axis := _axis(tables, j, _PAIR_BINS, min_count))
+    }
 
     def unlikeness(j: int) -> float:
         own, other = (_count({j: coarse[j]}, rows) / len(rows) for rows in (real, synthetic))
@@ -61,35 +66,36 @@ def count_for_plots(tables: Tables, rng: np.random.Generator) -> list[Histogram]
         return max(_dependence(_count(pair, rows)) for rows in (real, synthetic))
 
     shown = sorted(sorted(coarse, key=unlikeness, reverse=True)[:MAX_COLUMNS])
-    singles = [{j: _axis(tables, j, _BINS) or coarse[j]} for j in shown]
+    singles = [{j: _axis(tables, j, _BINS, min_count) or coarse[j]} for j in shown]
     pairs = [{i: coarse[i], j: coarse[j]} for i in shown for j in shown if i < j]
     pairs = sorted(pairs, key=relation, reverse=True)[:_MAX_PAIRS]
-    found = [_histogram(tables, axes) for axes in singles + pairs]
+    found = [_histogram(tables, axes, min_count) for axes in singles + pairs]
     return [histogram for histogram in found if np.nansum(histogram.real)]
 
 
-def _axis(tables: Tables, j: int, n_bins: int) -> Axis | None:
+def _axis(tables: Tables, j: int, n_bins: int, min_count: int) -> Axis | None:
     from matplotlib.ticker import MaxNLocator
 
-    column, x = tables.columns[j], tables.real[:, j]
-    x = np.sort(x[~np.isnan(x)])
-    if len(x) < 2 * MIN_COUNT:
+    column, cells = tables.columns[j], pd.Series(tables.real[:, j], tables.real_people).dropna()
+    ends = cells.groupby(level=0).agg(["min", "max"])
+    if len(ends) < 2 * min_count:
         return None
+    tail = max(min_count, len(ends) // 100)
+    low, high = np.sort(ends["min"])[tail - 1], np.sort(ends["max"])[-tail]
 
     def write(value: float) -> str:
         if column.levels is not None:
             return column.levels[int(value)]
         if column.is_date:
-            unit = "D" if x[-MIN_COUNT] - x[MIN_COUNT - 1] > 10 * 86_400 else "m"
+            unit = "D" if high - low > 10 * 86_400 else "m"
             return str(np.datetime64(int(value), "s").astype(f"datetime64[{unit}]"))
         return f"{value + 0.0:.10g}"
 
-    values, counts = np.unique(x, return_counts=True)
-    tail = max(MIN_COUNT, len(x) // 100)
-    low, high = x[tail - 1], x[-tail]
+    holders = pd.DataFrame({"person": cells.index, "value": cells.to_numpy()}).drop_duplicates()
+    values, counts = np.unique(holders["value"], return_counts=True)
     if column.levels is not None or len(values) <= _CATEGORIES or low == high:
         common = np.argsort(-counts, kind="stable")[:_CATEGORIES]
-        values = values[np.sort(common[counts[common] >= MIN_COUNT])]
+        values = values[np.sort(common[counts[common] >= min_count])]
         labels = [*map(write, values), "(other)"]
         return Axis(str(column.name), labels, values) if len(values) else None
     # Round edges, taken from well inside the range, give no extreme value away.
@@ -99,12 +105,17 @@ def _axis(tables: Tables, j: int, n_bins: int) -> Axis | None:
     return Axis(str(column.name), [*map(write, edges)], edges=edges)
 
 
-def _count(axes: dict[int, Axis], rows: Floats) -> Floats:
+def _cells(axes: dict[int, Axis], rows: Floats) -> Ints:
+    """Return each row's cell, counted through all the axes, or -1 if it lacks a value."""
     x = rows[:, list(axes)]
-    x, shape = x[~np.isnan(x).any(axis=1)], [axis.size for axis in axes.values()]
     cells = [axis.cells(own) for axis, own in zip(axes.values(), x.T, strict=True)]
-    counts = np.bincount(np.ravel_multi_index(cells, shape), minlength=np.prod(shape))
-    return counts.reshape(shape).astype(float)
+    flat = np.ravel_multi_index(cells, [axis.size for axis in axes.values()])
+    return np.where(np.isnan(x).any(axis=1), -1, flat)
+
+
+def _count(axes: dict[int, Axis], rows: Floats) -> Floats:
+    cells, shape = _cells(axes, rows), [axis.size for axis in axes.values()]
+    return np.bincount(cells[cells >= 0], minlength=math.prod(shape)).reshape(shape).astype(float)
 
 
 def _dependence(counts: Floats) -> float:
@@ -113,28 +124,40 @@ def _dependence(counts: Floats) -> float:
     return float(np.abs(joint - np.outer(joint.sum(1), joint.sum(0))).sum() / 2)
 
 
-def _histogram(tables: Tables, axes: dict[int, Axis]) -> Histogram:
-    counts = [_count(axes, rows) for rows in (tables.real, tables.synthetic)]
+def _histogram(tables: Tables, axes: dict[int, Axis], min_count: int) -> Histogram:
     first, *others = axes.values()
-    is_merged = first.edges is not None and not others
-    groups = _merge(counts[0]) if is_merged else np.arange(counts[0].size)
-    shares, missing = [], []
-    for own, rows in zip(counts, (tables.real, tables.synthetic), strict=True):
-        # The synthetic rows may be copies, so their thin cells are hidden too.
-        least = MIN_COUNT * max(len(rows) / len(tables.real), 1) if others else MIN_COUNT
-        totals = np.bincount(groups, own.ravel())
-        spread = np.where(totals < least, np.nan, totals) / np.bincount(groups) / len(rows)
-        shares.append(spread[groups].reshape(own.shape))
-        absent = len(rows) - own.sum()
-        missing.append(absent / len(rows) if absent >= MIN_COUNT else np.nan)
-    return Histogram([first, *others], shares[0], shares[1], (missing[0], missing[1]))
+    shape = [axis.size for axis in axes.values()]
+    groups: Ints = np.arange(math.prod(shape))
+    if first.edges is not None and not others:
+        groups = _merge(_cells(axes, tables.real), tables.real_people, first.size, min_count)
+    # Rows that lack a value make one more group.
+    groups = np.r_[groups, groups.max() + 1]
+    widths, shares = np.bincount(groups), []
+    # The synthetic rows may be copies, of people whose key was dropped, so thin cells go there too.
+    ratio = max(len(tables.synthetic) / len(tables.real), 1) if others else 1
+    for rows, people, least_rows in (
+        (tables.real, tables.real_people, min_count),
+        (tables.synthetic, tables.synthetic_people, min_count * tables.rows_each * ratio),
+    ):
+        own = groups[_cells(axes, rows)]
+        totals = np.bincount(own, minlength=len(widths))
+        holders = np.bincount(
+            np.unique(people * len(widths) + own) % len(widths), None, len(widths)
+        )
+        is_shown = (holders >= min_count) & (totals >= least_rows)
+        shares.append((np.where(is_shown, totals, np.nan) / widths / len(rows))[groups])
+    real, synthetic = shares
+    missing = float(real[-1]), float(synthetic[-1])
+    return Histogram(
+        [first, *others], real[:-1].reshape(shape), synthetic[:-1].reshape(shape), missing
+    )
 
 
-def _merge(counts: Floats) -> Ints:
-    """Group neighbouring cells until each group holds enough rows."""
-    groups, group, held = np.empty(len(counts), dtype=np.int64), 0, 0.0
-    for cell, count in enumerate(counts):
-        groups[cell], held = group, held + count
-        if held >= MIN_COUNT and counts[cell + 1 :].sum() >= MIN_COUNT:
-            group, held = group + 1, 0.0
+def _merge(cells: Ints, people: Ints, n_cells: int, min_count: int) -> Ints:
+    """Group neighbouring cells until each group holds enough people."""
+    groups, start = np.zeros(n_cells, dtype=np.int64), 0
+    for end in range(1, n_cells):
+        sides = (cells >= start) & (cells < end), cells >= end
+        if all(len(pd.unique(people[side])) >= min_count for side in sides):
+            groups[end:], start = groups[end] + 1, end
     return groups

@@ -6,14 +6,15 @@ from typing import Literal
 import numpy as np
 from scipy.stats import hypergeom, norm
 
+from tabpfgen._arrays import Bools, Floats
 from tabpfgen.evaluation.tables import Tables
 
 type Status = Literal["pass", "fail", "unclear", "not assessed", "info"]
 
 # The chance of a false alarm in one check.
 ALARM = 0.001
-# A false-positive rate of 1% cannot be measured on fewer rows.
-MIN_ROWS = 100
+# A false-positive rate of 1% cannot be measured on fewer people.
+MIN_PEOPLE = 100
 _ONE_SIDED_95 = 1.645
 
 
@@ -48,38 +49,57 @@ def judge(
     """Judge by how much a figure is worse than its baseline.
 
     It fails if that is more than the first bound and than chance explains. It passes if there
-    are enough rows to rule out the second bound. `p` replaces the normal approximation.
+    are enough people to rule out the second bound. `p` replaces the normal approximation.
     """
     limit, ceiling = bounds
     is_real = excess > norm.isf(ALARM) * error if p is None else p < ALARM
     if excess > limit and is_real:
         return "fail"
     is_small = excess + _ONE_SIDED_95 * error < ceiling
-    return "pass" if is_small and has_enough_rows(tables) else "unclear"
+    return "pass" if is_small and has_enough_people(tables) else "unclear"
 
 
-def judge_shares(
-    tables: Tables, hits: tuple[int, int], rows: tuple[int, int], bounds: tuple[float, float]
-) -> Status:
-    """Judge how much more often something befalls training rows than held-out rows."""
-    if not all(rows):
-        return "unclear"
-    shares = np.divide(hits, rows)
-    error = np.sqrt((shares * (1 - shares) / rows).sum())
+def compare(
+    tables: Tables, check: Check, is_member: Bools, shares: Floats, bounds: tuple[float, float]
+) -> Check:
+    """Judge how much more often something befalls training people than held-out people.
+
+    `shares` is the part of each person's rows that it befalls.
+    """
+    sides = [shares[is_member], shares[~is_member]]
+    value, baseline = (side.mean() if len(side) else np.nan for side in sides)
+    check = replace(check, value=value, baseline=baseline, status="unclear")
+    (k, j), (n, m) = count_hits(sides), map(len, sides)
+    if not n or not m:
+        return check
+    own, other = k / n, j / m
+    error = np.sqrt(own * (1 - own) / n + other * (1 - other) / m)
     # What often happens by chance may differ by more before it tells on anyone.
-    spread = np.sqrt(shares[1] * (1 - shares[1]))
+    spread = np.sqrt(other * (1 - other))
     widened = bounds[0] + 0.1 * spread, bounds[1] + 0.2 * spread
-    return judge(tables, shares[0] - shares[1], error, widened, fisher(hits, rows))
+    return replace(check, status=judge(tables, own - other, error, widened, fisher((k, j), (n, m))))
 
 
-def fisher(hits: tuple[int, int], rows: tuple[int, int]) -> float:
+def count_hits(sides: list[Floats]) -> list[int]:
+    """Count each side's people with a hit in some row, and in as many rows as the median person.
+
+    People with many rows may all have one hit by chance. Then this is Mood's median test.
+    """
+    everyone = np.concatenate(sides)
+    least = np.median(everyone) if np.count_nonzero(everyone) > len(everyone) / 2 else 0
+    return [int(((side > 0) & (side >= least)).sum()) for side in sides]
+
+
+def fisher(hits: tuple[int, int], people: tuple[int, int]) -> float:
     """Return the chance that the first group gets this many of the hits, or more."""
-    return float(hypergeom.sf(hits[0] - 1, sum(rows), sum(hits), rows[0]))
+    if not all(people):
+        return 1.0
+    return float(hypergeom.sf(hits[0] - 1, sum(people), sum(hits), people[0]))
 
 
-def has_enough_rows(tables: Tables) -> bool:
-    """Whether there are enough training and held-out rows for any check to pass."""
-    return min(len(tables.real), len(tables.holdout)) >= MIN_ROWS
+def has_enough_people(tables: Tables) -> bool:
+    """Whether there are enough training and held-out people for any check to pass."""
+    return min(tables.n_people) >= MIN_PEOPLE
 
 
 def percent(share: float) -> str:

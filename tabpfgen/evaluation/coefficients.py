@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tabpfgen._arrays import Floats
+from tabpfgen._arrays import Bools, Floats
 from tabpfgen.evaluation.checks import Check
 from tabpfgen.evaluation.fidelity import model_rows
 from tabpfgen.evaluation.models import classes, linear_coefficients
-from tabpfgen.evaluation.tables import MIN_COUNT, Tables, take
+from tabpfgen.evaluation.tables import Tables, take
 
 _SHOWN = 12
 
@@ -24,7 +24,7 @@ class Coefficient(NamedTuple):
 
 
 def compare_coefficients(
-    tables: Tables, rng: np.random.Generator
+    tables: Tables, min_count: int, rng: np.random.Generator
 ) -> tuple[list[Check], list[Coefficient]]:
     """Return how well all the coefficients agree, and those that matter most."""
     if tables.target is None or len(tables.columns) == 1:
@@ -52,7 +52,7 @@ def compare_coefficients(
         "coefficient_agreement", "Coefficient agreement", meaning, value, baseline, "info"
     )
 
-    terms, outcomes = _terms(tables), _outcomes(tables, tables.target)
+    terms, outcomes = _terms(tables, min_count), _outcomes(tables, tables.target, min_count)
     cells = [(i, j) for i in outcomes for j in terms]
     cells.sort(key=lambda cell: -spread[cell[1]] * max(abs(real[cell]), abs(synthetic[cell])))
     return [check], [
@@ -66,32 +66,37 @@ def _cosine(a: Floats, b: Floats) -> float:
     return float((a * b).sum() / size) if size else np.nan
 
 
-def _terms(tables: Tables) -> dict[int, str]:
-    """Name the coordinates that enough real rows share, and enough do not."""
+def _count_people(tables: Tables, rows: Bools) -> int:
+    return len(np.unique(tables.real_people[rows]))
+
+
+def _terms(tables: Tables, min_count: int) -> dict[int, str]:
+    """Name the coordinates that enough real people share, and enough do not."""
     space, terms = tables.space, {}
     for place, j in enumerate(space.owners[: space.n_plain]):
         column, cells = tables.columns[j], tables.real[:, j]
-        cells, name = cells[~np.isnan(cells)], str(column.name)
-        if j == tables.target or len(np.unique(cells)) < 2:
+        is_known, name = ~np.isnan(cells), str(column.name)
+        if j == tables.target or len(np.unique(cells[is_known])) < 2:
             continue
         if column.levels is None:
-            support = (cells != np.median(cells)).sum()
+            groups = [cells != np.nanmedian(cells)]
         else:
-            held = (cells == space.codes[place]).sum()
-            support = min(held, len(cells) - held)
+            groups = [cells == space.codes[place], cells != space.codes[place]]
             name = f"{name} = {column.levels[int(space.codes[place])]}"
-        if support >= MIN_COUNT:
+        if all(_count_people(tables, rows & is_known) >= min_count for rows in groups):
             terms[place] = name
     return terms
 
 
-def _outcomes(tables: Tables, target: int) -> dict[int, str | None]:
-    """Name the rows of coefficients, except those of classes with few real rows."""
+def _outcomes(tables: Tables, target: int, min_count: int) -> dict[int, str | None]:
+    """Name the rows of coefficients, except those of classes with few real people."""
     levels = tables.columns[target].levels
     if levels is None:
         return {0: None}
     codes = classes(tables)
-    is_common = [(tables.real[:, target] == code).sum() >= MIN_COUNT for code in codes]
+    is_common = [
+        _count_people(tables, tables.real[:, target] == code) >= min_count for code in codes
+    ]
     if len(codes) == 2:
         return {0: levels[codes[1]]} if all(is_common) else {}
     return {i: levels[code] for i, code in enumerate(codes) if is_common[i]}

@@ -62,7 +62,9 @@ def check_utility(tables: Tables, rng: np.random.Generator) -> list[Check]:
         for rows in (tables.synthetic, tables.real)
     )
     value, baseline = score(y, made), score(y, real)
-    status = judge(tables, baseline - value, score_error(y, made, rng, real), bounds)
+    status = judge(
+        tables, baseline - value, _by_people(tables, score_error(y, made, rng, real)), bounds
+    )
     finding = f"XGBoost's {metric} falls from {baseline:.3f} to {value:.3f}."
     return [explain(replace(check, value=value, baseline=baseline, status=status), finding)]
 
@@ -71,6 +73,11 @@ def check_fidelity(tables: Tables, rng: np.random.Generator) -> list[Check]:
     """Compare the synthetic table with the real one, beside what held-out rows score."""
     linear = [] if tables.target is None else [_check_linear(tables, rng)]
     return [_check_detection(tables, rng), *_check_sdmetrics(tables, rng), *linear]
+
+
+def _by_people(tables: Tables, error: float) -> float:
+    """Widen a standard error, since all of a person's rows may tell no more than one of them."""
+    return float(error * np.sqrt(tables.rows_each))
 
 
 def _metric(tables: Tables) -> tuple[str, tuple[float, float]]:
@@ -85,7 +92,7 @@ def _check_detection(tables: Tables, rng: np.random.Generator) -> Check:
     n = int(np.clip(_DETECTION_CELLS / len(tables.space.owners), *_DETECTION_ROWS))
     value, error = models.detection(tables, tables.synthetic, n, rng)
     baseline = models.detection(tables, tables.real, n, rng).value
-    status = judge(tables, value - np.fmax(baseline, 0.5), error, (0.2, 0.3))
+    status = judge(tables, value - np.fmax(baseline, 0.5), _by_people(tables, error), (0.2, 0.3))
     return explain(
         replace(_DETECTION, value=value, baseline=baseline, status=status),
         f"XGBoost tells synthetic rows from real ones (AUC {value:.2f}; 0.50 is ideal).",
@@ -101,7 +108,9 @@ def _check_linear(tables: Tables, rng: np.random.Generator) -> Check:
         return score(y, predicted), score_error(y, predicted, rng)
 
     (value, own_error), (baseline, error) = measure(tables.synthetic), measure(tables.real)
-    status = judge(tables, abs(value - baseline), np.hypot(own_error, error), bounds)
+    status = judge(
+        tables, abs(value - baseline), _by_people(tables, np.hypot(own_error, error)), bounds
+    )
     if status == "unclear" and not len(tables.holdout):
         status = "info"
     meaning = (
@@ -130,7 +139,7 @@ def _check_sdmetrics(tables: Tables, rng: np.random.Generator) -> list[Check]:
     for check, value, baseline, error in zip(
         (_QUALITY, _DIAGNOSTIC), values, baselines, errors, strict=True
     ):
-        status = judge(tables, baseline - value, error, (0.05, 0.12))
+        status = judge(tables, baseline - value, _by_people(tables, error), (0.05, 0.12))
         status = status if len(tables.holdout) else "info"
         finding = f"{check.title} is {value:.2f}, against {baseline:.2f} for held-out rows."
         checks.append(
@@ -143,20 +152,20 @@ def _run_sdmetrics(
     tables: Tables, real: Floats, rows: Floats, chosen: list[int]
 ) -> tuple[float, float]:
     """Return the quality score of the chosen columns, and the data validity of all."""
+    from sdmetrics.reports import DiagnosticReport, QualityReport
 
     def run(report: Any, real: Floats, columns: list[int]) -> Any:
         is_text = {f"c{j}": tables.columns[j].levels is not None for j in columns}
         types = {n: {"sdtype": "categorical" if t else "numerical"} for n, t in is_text.items()}
         frames = (pd.DataFrame(x[:, columns], columns=list(is_text)) for x in (real, rows))
-        report.generate(*frames, {"columns": types}, verbose=False)
+        metadata = {"tables": {"table": {"columns": types}}}
+        report.generate(*({"table": frame} for frame in frames), metadata, verbose=False)
         return report
 
     with warnings.catch_warnings():
-        # Only this import works both beside pandas 3 and in the releases that deprecate it. The
-        # reports also warn of every constant column, under names that are not the user's.
-        warnings.simplefilter("ignore")
-        from sdmetrics.reports.single_table import DiagnosticReport, QualityReport
-
+        # The reports warn of every constant column, under names that are not the user's.
+        for category in (UserWarning, RuntimeWarning):
+            warnings.simplefilter("ignore", category)
         quality = run(QualityReport(), real, chosen).get_score()
         diagnostic = run(DiagnosticReport(), tables.real, list(range(len(tables.columns))))
         # Its other half, the structure, is the same in any tables that have been aligned.

@@ -77,13 +77,21 @@ def linear_coefficients(tables: Tables, rows: Floats) -> Floats:
 
 
 def detection(tables: Tables, rows: Floats, n: int, rng: np.random.Generator) -> Estimate:
-    """Tell at most n of these rows from as many held-out ones, with equal rows in one fold."""
+    """Tell at most n of these rows from as many held-out ones, with equal rows in one fold.
+
+    So are the rows of one person, if people have several.
+    """
     from xgboost import XGBClassifier
 
     n = min(n, len(rows), len(tables.holdout))
-    both = np.vstack([take(rows, n, rng), take(tables.holdout, n, rng)])
+    own, held = (take(np.arange(len(side)), n, rng) for side in (rows, tables.holdout))
+    both = np.vstack([rows[own], tables.holdout[held]])
     x, y = tables.space.for_trees(both), np.arange(2 * n) < n
-    distinct, groups = np.unique(row_keys(both), return_inverse=True)
+    keys = row_keys(both)
+    if tables.rows_each > 1:
+        people = tables.real_people if rows is tables.real else tables.synthetic_people
+        keys = np.r_[-1 - people[own], tables.holdout_people[held]]
+    distinct, groups = np.unique(keys, return_inverse=True)
     folds = rng.permutation(len(distinct))[groups] % _FOLDS
     found = [
         auc(y[test], XGBClassifier().fit(x[~test], y[~test]).predict_proba(x[test])[:, 1])

@@ -1,7 +1,8 @@
 """The result of an evaluation: a verdict, its figures, and the page that shows them."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
 from html import escape
 from importlib.resources import files
 from pathlib import Path
@@ -43,24 +44,56 @@ class Section:
         return [check.finding for check in self.checks if check.finding]
 
 
+@dataclass(frozen=True)
+class Record:
+    """How a report came about: the options, and what was done with each column, as text."""
+
+    version: str
+    seed: int
+    options: dict[str, str]
+    columns: dict[str, str]
+    generator_options: dict[str, str] = field(default_factory=dict)
+    generator_columns: dict[str, str] = field(default_factory=dict)
+
+
 @dataclass(frozen=True, repr=False)
 class Report:
     """What `evaluate` found. It holds figures and binned counts, and no rows."""
 
     sections: list[Section]
     rows: dict[str, int]
+    people: dict[str, int]
     notes: list[str]
     coefficients: list[Coefficient]
     histograms: list[Histogram]
+    min_count: int
+    record: Record
+
+    @property
+    def leaks(self) -> bool:
+        """Whether a privacy check failed, so that the table must not be released."""
+        return self.sections[0].status == "fail"
 
     @property
     def verdict(self) -> list[str]:
         """Plain sentences on privacy, on utility and on fidelity, in that order."""
         return [" ".join([section.summary, *section.findings]) for section in self.sections]
 
+    def with_generator(self, options: Mapping[Any, Any], columns: Mapping[Any, Any]) -> "Report":
+        """Return the report with the generator's options, and what it did with each column.
+
+        They are recorded as text, and change no check.
+        """
+        settings, treatments = (
+            {str(k): str(v) for k, v in own.items()} for own in (options, columns)
+        )
+        record = replace(self.record, generator_options=settings, generator_columns=treatments)
+        return replace(self, record=record)
+
     def to_dict(self) -> dict[str, Any]:
         """Return the verdict and every figure as plain JSON types, with None for no figure."""
         found: dict[str, Any] = {"verdict": self.verdict, "rows": dict(self.rows)}
+        found["people"] = dict(self.people)
         for section in self.sections:
             found[section.name] = {"status": section.status} | {
                 c.key: {
@@ -74,7 +107,7 @@ class Report:
             {key: _plain(value) for key, value in row._asdict().items()}
             for row in self.coefficients
         ]
-        return found | {"notes": [*self.notes, CAVEAT]}
+        return found | {"notes": [*self.notes, CAVEAT], "record": asdict(self.record)}
 
     def to_html(self) -> str:
         """Return one page that needs no other file, no network and no scripts."""
@@ -113,7 +146,8 @@ class Report:
             f"{c.title:{width}}  {c.show(c.value):>9}  {c.show(c.baseline):>9}  {_WORDS[c.status]}"
             for c in checks
         ]
-        return "\n".join([*lines, "", *self.notes, CAVEAT])
+        origin = f"Audited by tabpfgen {self.record.version} with seed {self.record.seed}."
+        return "\n".join([*lines, "", *self.notes, origin, CAVEAT])
 
     def __repr__(self) -> str:
         return f"Report({', '.join(f'{s.name}={s.status!r}' for s in self.sections)})"

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,15 +12,16 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from pandas.api.types import is_bool_dtype, is_hashable, is_numeric_dtype
 
-from tabpfgen._arrays import Floats, Ints
+from tabpfgen._arrays import Bools, Floats, Ints
 from tabpfgen.evaluation.space import Space
 from tabpfgen.table.containers import read_xy
 from tabpfgen.table.kinds import infer_kinds, not_a_column
 from tabpfgen.table.numbers import to_floats, what_is_held
 from tabpfgen.table.target import read_target
 
-# A value that fewer real rows hold than this could single a person out.
+# A value that fewer real people hold than this could single a person out.
 MIN_COUNT = 5
+_ROLES = ("real", "synthetic", "holdout", "reference")
 _TARGET_TYPES = ("auto", "classes", "continuous")
 
 
@@ -36,8 +38,8 @@ class Column:
 class Tables:
     """Tables as floats, with NaN for a missing cell. An absent table has no rows.
 
-    Id columns are not among `columns`: `ids` holds their real and their synthetic cells.
-    `real_people` and `holdout_people` say whose each row is, in one numbering.
+    Id columns are not among `columns`. `real_people` and `holdout_people` say whose each row is,
+    in one numbering, and `synthetic_people` in another.
     """
 
     real: Floats
@@ -47,10 +49,19 @@ class Tables:
     columns: list[Column]
     target: int | None
     space: Space
-    ids: dict[Hashable, tuple[pd.Series, pd.Series]]
-    ignored: list[Hashable]
     real_people: Ints
     holdout_people: Ints
+    synthetic_people: Ints
+
+    @cached_property
+    def n_people(self) -> tuple[int, int]:
+        """The numbers of training and of held-out people."""
+        return len(np.unique(self.real_people)), len(np.unique(self.holdout_people))
+
+    @property
+    def rows_each(self) -> float:
+        """The mean number of rows of a training person."""
+        return len(self.real) / self.n_people[0]
 
     @property
     def has_classes(self) -> bool:
@@ -67,7 +78,23 @@ class Tables:
             reference=self.synthetic,
             real_people=self.holdout_people,
             holdout_people=self.real_people,
+            synthetic_people=np.arange(len(self.reference)),
         )
+
+    def by_rows(self) -> "Tables":
+        """Return the tables with each real row as a person of its own."""
+        real, holdout = _number_people(None, len(self.real), len(self.holdout))
+        return replace(self, real_people=real, holdout_people=holdout)
+
+    def number_sides(self, places: Ints | None = None) -> tuple[Bools, Ints]:
+        """Return whether each person is a training one, and each row's place in that list.
+
+        The rows are the training rows and then the held-out rows, or these `places` among them.
+        A person with rows on both sides counts once on each.
+        """
+        sides = np.r_[2 * self.real_people, 2 * self.holdout_people + 1]
+        found, codes = np.unique(sides if places is None else sides[places], return_inverse=True)
+        return found % 2 == 0, codes
 
 
 def align(
@@ -88,13 +115,27 @@ def align(
     count people. By default each row is another person's.
     """
     given = {"real": real, "synthetic": synthetic, "holdout": holdout, "reference": reference}
-    frames = {
+    frames = read_frames(given)
+    kinds = read_kinds(frames["real"], target, column_types, target_type)
+    return code_tables(frames, kinds, target, people)
+
+
+def read_frames(given: dict[str, Any]) -> dict[str, pd.DataFrame]:
+    """Check the tables that were given, by their roles, and return them as pandas frames."""
+    return {
         role: _read(table, role)
         for role, table in given.items()
         if table is not None or role in ("real", "synthetic")
     }
-    real, synthetic = frames["real"], frames["synthetic"]
-    kinds = _read_kinds(real, target, column_types, target_type)
+
+
+def code_tables(
+    frames: dict[str, pd.DataFrame],
+    kinds: dict[Hashable, str],
+    target: Hashable,
+    people: tuple[ArrayLike, ArrayLike] | None,
+) -> Tables:
+    """Code the columns that are not ids."""
     names = [name for name, kind in kinds.items() if kind != "id"]
     if not names:
         raise ValueError("Every column is read as an id. Set their types with column_types.")
@@ -105,13 +146,13 @@ def align(
                 f"{', '.join(map(repr, absent[:5]))}. Add them, or drop them from every table."
             )
 
-    sizes = [len(frames.get(role, ())) for role in given]
+    sizes = [len(frames.get(role, ())) for role in _ROLES]
     x, columns = np.empty((sum(sizes), len(names))), []
     for j, name in enumerate(names):
         code = _code_numbers if kinds[name] == "numeric" else _code_categories
         x[:, j], column = code(name, {role: frame[name] for role, frame in frames.items()})
         columns.append(column)
-    coded = dict(zip(given, np.split(x, np.cumsum(sizes)[:-1]), strict=True))
+    coded = dict(zip(_ROLES, np.split(x, np.cumsum(sizes)[:-1]), strict=True))
     # Scales come from training and held-out rows alike, so that they favour neither.
     space = Space(np.vstack([coded["real"], coded["holdout"]]), [kinds[name] for name in names])
     real_people, holdout_people = _number_people(people, sizes[0], sizes[2])
@@ -120,14 +161,9 @@ def align(
         columns=columns,
         target=None if target is None else names.index(target),
         space=space,
-        ids={
-            name: (real[name], synthetic.get(name, pd.Series()))
-            for name, kind in kinds.items()
-            if kind == "id"
-        },
-        ignored=[name for name in synthetic.columns if name not in kinds],
         real_people=real_people,
         holdout_people=holdout_people,
+        synthetic_people=np.arange(sizes[1]),
     )
 
 
@@ -177,9 +213,10 @@ def _number_people(
     return np.split(np.where(codes < 0, codes.max() + 1 + alone, codes), [n_real])
 
 
-def _read_kinds(
+def read_kinds(
     real: pd.DataFrame, target: Hashable, declared: Mapping[Any, str] | None, target_type: str
 ) -> dict[Hashable, str]:
+    """Return each column's kind: "numeric", "categorical" or "id"."""
     if target_type not in _TARGET_TYPES:
         raise ValueError(f"target_type must be one of {_TARGET_TYPES}; got {target_type!r}.")
     if not is_hashable(target):
