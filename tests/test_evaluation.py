@@ -72,7 +72,7 @@ def test_fresh_real_rows_pass(rng, make, sizes):
 
 def test_a_copy_fails_every_privacy_check(rng):
     real = people(rng, 600)
-    report = evaluate(real, real.sample(frac=1, random_state=0), people(rng, 200), sensitive="a")
+    report = evaluate(real, real.copy(), people(rng, 200), sensitive="a")
     assert failures(report) == {check.key for check in report.sections[0].checks}
     assert report.verdict[0].startswith("Do not release")
 
@@ -99,7 +99,8 @@ def test_smote_is_flagged(rng, n_holdout):
 def test_shuffled_columns_are_flagged(rng, target):
     real = people(rng, 600)
     report = evaluate(real, real.apply(rng.permutation), people(rng, 400), target)
-    assert statuses(report) == ["pass", "fail", "fail"]
+    assert statuses(report) == ["unclear", "fail", "fail"]
+    assert "can tell that its owner took part" in report.verdict[0]
     assert {"xgboost", "detection_auc", "linear_score"} <= failures(report)
 
 

@@ -151,33 +151,38 @@ def single_out(tables: Tables, n_guesses: int, rng: np.random.Generator) -> Ints
     """Return for each guess a real row of the only person who fits it, or else -1.
 
     A guess takes a synthetic row's cells, in random order, as conditions until no other synthetic
-    person meets them: a category must be equal, and a number at least as far from the median. This
-    is the singling-out attack of Anonymeter (Giomi et al., 2023). The real rows are the training
-    rows and then the held-out rows.
+    person meets them: a category must be equal, and a number at least about as far from the
+    median. This is the singling-out attack of Anonymeter (Giomi et al., 2023). The real rows are
+    the training rows and then the held-out rows.
     """
     real, made = np.asfortranarray(_rows(tables)), np.asfortranarray(tables.synthetic)
     people = np.r_[tables.real_people, tables.holdout_people]
     medians = np.ma.median(np.ma.masked_invalid(made), axis=0).filled(0)
 
-    def narrow(rows: Floats, fitting: Ints | None, j: int, value: float) -> Ints:
-        cells = rows[:, j] if fitting is None else rows[:, j][fitting]
-        if np.isnan(value):
-            fits = np.isnan(cells)
-        elif tables.columns[j].levels is not None:
-            fits = cells == value
-        else:
-            fits = cells >= value if value > medians[j] else cells <= value
-        return np.flatnonzero(fits) if fitting is None else fitting[fits]
-
     def guess(row: Floats) -> int:
-        rivals, suspects = None, None
+        rivals, suspects = np.arange(len(made)), np.arange(len(real))
         for j in rng.permutation(len(row))[:_MAX_CONDITIONS].tolist():
-            rivals, suspects = narrow(made, rivals, j, row[j]), narrow(real, suspects, j, row[j])
+            own, cells = made[:, j][rivals], real[:, j][suspects]
+            if np.isnan(row[j]):
+                fits = np.isnan(own), np.isnan(cells)
+            elif tables.columns[j].levels is not None:
+                fits = own == row[j], cells == row[j]
+            else:
+                fits = _beyond(
+                    *((row[j], own, cells) if row[j] > medians[j] else (-row[j], -own, -cells))
+                )
+            rivals, suspects = rivals[fits[0]], suspects[fits[1]]
             if _is_one_person(tables.synthetic_people, rivals):
                 return int(suspects[0]) if _is_one_person(people, suspects) else -1
         return -1
 
     return np.array([guess(row) for row in take(tables.synthetic, n_guesses, rng)])
+
+
+def _beyond(value: float, synthetic: Floats, real: Floats) -> tuple[Bools, Bools]:
+    """Cut halfway to the next synthetic number below, so that a nudged copy finds its source."""
+    cut = (value + np.where(synthetic < value, synthetic, -np.inf).max()) / 2
+    return synthetic >= cut, real >= cut
 
 
 def _is_one_person(people: Ints, rows: Ints) -> bool:

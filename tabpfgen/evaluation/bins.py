@@ -120,7 +120,7 @@ def _count(axes: dict[int, Axis], rows: Floats) -> Floats:
 
 def _dependence(counts: Floats) -> float:
     """Return the share of rows that would have to move to make two columns independent."""
-    joint = counts / max(counts.sum(), 1)
+    joint = counts / max(float(counts.sum()), 1)
     return float(np.abs(joint - np.outer(joint.sum(1), joint.sum(0))).sum() / 2)
 
 

@@ -1,5 +1,6 @@
 """A figure beside what real rows score, and the rule that turns their difference into a status."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -67,7 +68,7 @@ def compare(
     `shares` is the part of each person's rows that it befalls.
     """
     sides = [shares[is_member], shares[~is_member]]
-    value, baseline = (side.mean() if len(side) else np.nan for side in sides)
+    value, baseline = (float(side.mean()) if len(side) else np.nan for side in sides)
     check = replace(check, value=value, baseline=baseline, status="unclear")
     (k, j), (n, m) = count_hits(sides), map(len, sides)
     if not n or not m:
@@ -80,7 +81,7 @@ def compare(
     return replace(check, status=judge(tables, own - other, error, widened, fisher((k, j), (n, m))))
 
 
-def count_hits(sides: list[Floats]) -> list[int]:
+def count_hits(sides: Sequence[Floats]) -> list[int]:
     """Count each side's people with a hit in some row, and in as many rows as the median person.
 
     People with many rows may all have one hit by chance. Then this is Mood's median test.

@@ -39,18 +39,20 @@ _SEARCH_CELLS, _SEARCH_COLUMNS = 2e7, (6, 20)
 _BEAM, _MAX_GROUP = 3, 6
 # Numbers are also compared in this many quantile bins, in which a nudged copy still matches.
 _BINS = 32
+# The counts of fewer combinations than this may all be right by chance.
+_FEW_CELLS = 12
 
 VALUES = Check(
     "real_values",
     "Real values",
-    "Training people whose own value, which nobody else has, comes back, beside held-out people. "
+    "Training people whose own value, which nobody else has, comes back, beside chance. "
     "The column that tells most is shown.",
     is_share=True,
 )
 GROUPS = Check(
     "real_combinations",
     "Real combinations",
-    "Training people whose own combination of values comes back, beside held-out people. The "
+    "Training people whose own combination of values comes back, beside chance. The "
     "group of columns that tells most is shown.",
     is_share=True,
 )
@@ -144,6 +146,19 @@ class _Cells:
         sides = [shares[0][is_member], shares[0][~is_member], *(s[is_member] for s in shares[1:])]
         return _Group(columns, keys, count_hits(sides), [len(side) for side in sides])
 
+    def has_real_counts(self, group: _Group) -> bool:
+        """Whether every combination is exactly as frequent as among the training rows.
+
+        That shows a copy of columns so coarse that nobody has a combination of their own. It does
+        not if one column settles the others, or if held-out rows repeat the counts, as in a design.
+        """
+        sides = np.split(group.keys[: self.made.stop], [self.n_real, self.n_pool])
+        real, held, made = (np.bincount(own, minlength=group.keys.max() + 1) for own in sides)
+        finest = max(len(np.unique(self.codes[j][: self.n_real])) for j in group.columns)
+        if np.count_nonzero(real) < max(2 * finest, _FEW_CELLS) or (real != made).any():
+            return False
+        return bool(np.abs(real - held * real.sum() / held.sum()).sum() > _FEW_CELLS)
+
     def likeliest_copies(self) -> list[int]:
         """Order the columns by how much closer their counts are to the real ones than is usual."""
         distances = {}
@@ -205,7 +220,13 @@ def _check_groups(tables: Tables, cells: _Cells, rng: np.random.Generator) -> Ch
     groups = (own for each in (cells, _Cells(tables, rng, _BINS)) for own in _search(each))
     if (worst := max(groups, key=rank, default=None)) is None:
         return replace(GROUPS, status="info")
-    return _describe(tables, GROUPS, worst, "fail" if rank(worst)[0] else _unless_few(tables))
+    if rank(worst)[0]:
+        return _describe(tables, GROUPS, worst, "fail")
+    third = cells.measure(tuple(cells.likeliest_copies()[: max(-(-d // 3), 2)]))
+    if cells.has_real_counts(third):
+        finding = f"The columns {_list(tables, third)} hold the real rows' cells, row for row."
+        return replace(GROUPS, value=1.0, baseline=0.0, status="fail", finding=finding)
+    return _describe(tables, GROUPS, worst, _unless_few(tables))
 
 
 def _search(cells: _Cells) -> Iterator[_Group]:
@@ -235,13 +256,19 @@ def _unless_few(tables: Tables) -> Status:
     return "pass" if has_enough_people(tables) else "unclear"
 
 
-def _describe(tables: Tables, check: Check, group: _Group, status: Status) -> Check:
-    value, baseline = group.shares[0], group.shares[1:].max()
+def _list(tables: Tables, group: _Group) -> str:
     names = [repr(tables.columns[j].name) for j in sorted(group.columns)]
-    listed = ", ".join(names[:_MAX_GROUP]) + " and more" * (len(names) > _MAX_GROUP)
+    return ", ".join(names[:_MAX_GROUP]) + " and more" * (len(names) > _MAX_GROUP)
+
+
+def _describe(tables: Tables, check: Check, group: _Group, status: Status) -> Check:
+    # Shares of all the training people, whether or not they have a value of their own.
+    scale = group.people[0] / tables.n_people[0]
+    value, baseline = scale * group.shares[0], scale * group.shares[1:].max()
+    listed = _list(tables, group)
     finding = (
-        f"Real values of {listed} come back{' together' * (len(names) > 1)} for {percent(value)} "
-        f"of the training people who alone have them; chance explains {percent(baseline)}."
+        f"Real values of {listed} come back for {percent(value)} of training people, who alone "
+        f"have them{' together' * (len(group.columns) > 1)}; chance explains {percent(baseline)}."
     )
     finding *= status in ("fail", "info")
     return replace(check, value=value, baseline=baseline, status=status, finding=finding)

@@ -134,7 +134,7 @@ class _IdColumn:
         self.sort = read_identifier(name, cells)
         real, holdout = (np.unique(own[own >= 0]) for own in np.split(self.codes, [n]))
         self.real, self.is_shared = set(self.values[real]), np.isin(self.codes, real)
-        is_key = reading.ids[name] == "person key"
+        is_key = reading.ids[name] == "person key" and self.sort != "name"
         # Held-out rows are no control for people who are on both sides, whether or not the rows
         # are theirs: a patient's, or a doctor's. First names and surnames are shared by chance.
         is_personal = self.sort is not None and read_header(name) != "name"
@@ -162,7 +162,7 @@ class _IdColumn:
         )
         if not self.has_control or not len(other):
             return check
-        p = fisher((own.sum(), other.sum()), (len(own), len(other)))
+        p = fisher((int(own.sum()), int(other.sum())), (len(own), len(other)))
         # Namesakes show how often two people match by chance. Codes have none.
         by_chance = len(np.unique(self.codes[self.places[is_made & ~self.is_shared[self.places]]]))
         if self.sort != "code":

@@ -107,7 +107,8 @@ class _Search:
         """Rank a key. The holdout's keeping it whole counts most, then its content and header."""
         cells, header = self.table.iloc[:, j], self.headers[j]
         is_named = header in ("person", "key") and self._is_label(j)
-        is_identifier = header != "name" and read_identifier(cells.name, cells) is not None
+        sort = read_identifier(cells.name, cells)
+        is_identifier = header != "name" and sort is not None
         if self._is_split_by(j):
             return 5 + (is_identifier or is_named)
         if not (is_identifier or is_named or self._may_be_key(j)):
@@ -120,6 +121,13 @@ class _Search:
         is_birth = np.array([header == "birth" for header in self.headers])
         # Namesakes, and the patients of one doctor, were born on different days.
         if is_birth.any() and not is_birth[j] and not traits[is_birth].any():
+            return 0
+        # Names that seldom repeat are namesakes', unless more than a sex repeats with them.
+        if (
+            sort == "name"
+            and groups.max() > len(groups) / 1.5
+            and not traits[self.levels > 2].any()
+        ):
             return 0
         has_personal = bool((traits & self.is_personal).any())
         if is_identifier or (is_named and header == "person"):
@@ -164,7 +172,8 @@ class _Search:
         return self.headers[j] in ("person", "key", "unknown") and self._is_label(j)
 
     def _has_digits(self, j: int) -> bool:
-        return self.table.iloc[:_PAIRS, j].dropna().astype(str).str.contains(r"\d").mean() > 0.9
+        texts = self.table.iloc[:_PAIRS, j].dropna().astype(str)
+        return bool(texts.str.contains(r"\d").mean() > 0.9)
 
     def _is_scattered(self, trait: int, key: int) -> bool:
         """Whether a trait is more than another spelling of the key, or a function of its size."""

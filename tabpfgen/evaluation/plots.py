@@ -83,7 +83,7 @@ def _cells_in_use(histogram: Histogram, dimension: int) -> int:
     """Count an axis's cells, without that of the other categories if it is empty."""
     axis = histogram.axes[dimension]
     last = [shares.take(-1, dimension) for shares in (histogram.real, histogram.synthetic)]
-    return axis.size - int(axis.edges is None and np.isnan(last).all())
+    return axis.size - int(axis.edges is None and np.isnan(np.array(last)).all())
 
 
 def _label(line: Any, axis: Axis, n_cells: int, room: int | None = None, **text: Any) -> None:

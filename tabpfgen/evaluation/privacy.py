@@ -18,7 +18,7 @@ from tabpfgen.evaluation.tables import Tables, take
 # Sampling both would thin out the pairs of a row and its copy.
 _PAIRS, _QUERIES = 2e9, (2000, 20_000)
 # Each singling-out guess reads every row, so long tables get fewer guesses.
-_GUESS_ROWS, _GUESSES = 1e8, (300, 2000)
+_GUESS_ROWS, _GUESSES = 5e7, (300, 2000)
 
 _NEAR = Check(
     "near_copies",
