@@ -12,7 +12,7 @@ from benchmarks.run import Run
 from tabpfgen.model._tabpfn import load_model
 
 _PACKAGES = (
-    *("tabpfgen", "tabpfn", "torch", "pandas", "scikit-learn", "xgboost", "xgboost"),
+    *("tabpfgen", "tabpfn", "torch", "pandas", "scikit-learn", "xgboost"),
     *("imbalanced-learn", "sdv", "ctgan", "arfpy", "py-synthpop"),
 )
 _MUST_MATCH = ("TabPFN checkpoint", "Table")
