@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
+from joblib.parallel import get_active_backend
 
 from tabpfgen._arrays import Floats, Ints
 from tabpfgen.table.codec import Encoded
@@ -47,7 +48,9 @@ def run_blocks(
     """Give each block its own seed, so that the rows do not depend on how blocks are scheduled."""
     order = rng.permutation(len(labels))
     blocks = [order[start : start + size] for start in range(0, len(labels), size)]
-    results = Parallel(n_jobs, prefer="threads", return_as="generator")(
+    # The multiprocessing backend cannot stream results, and torch is not safe in its forks.
+    backend = None if get_active_backend()[0].supports_return_generator else "threading"
+    results = Parallel(n_jobs, backend, prefer="threads", return_as="generator")(
         delayed(make)(labels[block], block_rng)
         for block, block_rng in zip(blocks, rng.spawn(len(blocks)), strict=True)
     )
