@@ -28,6 +28,7 @@ from tabpfgen.table.conditions import Conditions
 from tabpfgen.table.constraints import Constraint
 from tabpfgen.table.containers import accept_tables, empty_like, note_columns, read_xy, restore_xy
 from tabpfgen.table.labelled import LabelledTable, keep_valid_rows
+from tabpfgen.table.limits import check_request
 from tabpfgen.table.target import is_bell_shaped, read_target
 
 # Steps and step size for each method.
@@ -165,6 +166,7 @@ class TabPFGen(BaseEstimator):
         pass their number as `n_rows`, and the model is smoothed for that many.
         """
         self._validate_params()
+        check_request(n_rows or 0, "n_rows")
         table, values = read_xy(X, y)
         method = self._choose_method()
         if len(table) < 2:
@@ -225,6 +227,7 @@ class TabPFGen(BaseEstimator):
     ) -> Iterator[tuple[Any, Any]]:
         check_is_fitted(self)
         check_scalar(n_rows, "n_rows", Integral, min_val=0)
+        check_request(n_rows, "n_rows")
         table, source, rng = self._table, self._source, self._rng
         batch_rows = BLOCK_ROWS * max(_BATCH_CELLS // (BLOCK_ROWS * (len(table.columns) + 10)), 1)
         batches = label_batches(

@@ -19,9 +19,18 @@ def check_shape(n_rows: int, n_columns: int, subject: object) -> None:
             )
 
 
-def check_width(n_columns: int) -> None:
-    """Refuse a table that is too wide to be modelled."""
-    if n_columns > MAX_MODELLED_COLUMNS:
+def check_request(n_rows: float, option: str) -> None:
+    """Refuse an option that asks for too many rows."""
+    if n_rows > MAX_ROWS:
+        raise ValueError(
+            f"{option} asks for more than {MAX_ROWS:,} rows, the most that are made at once. Ask "
+            "for fewer."
+        )
+
+
+def check_width(n_columns: int, has_target: bool = False) -> None:
+    """Refuse a table that is too wide to be modelled. A target among its columns does not count."""
+    if n_columns - has_target > MAX_MODELLED_COLUMNS:
         raise ValueError(
             f"The table has {n_columns:,} columns, and at most {MAX_MODELLED_COLUMNS:,} can be "
             "modelled. Choose some first, with FeatureReducer or 'tabpfgen summarize --features'."
