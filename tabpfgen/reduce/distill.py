@@ -1,5 +1,6 @@
 """Move a few context rows down the swap energy, until TabPFN predicts a whole table from them."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -59,7 +60,9 @@ class Distiller:
     ) -> tuple[Ints, int]:
         """From the quantiles `start`, return the rungs that predict `held` best, and their step."""
         scores = self.model.put(ndtri(start).clip(-_MAX_SCORE, _MAX_SCORE)).requires_grad_()
-        optimizer = torch.optim.Adam([scores], betas=(0.9, 0.99))
+        # The first optimizer makes torch inspect every module, tabpfn's deprecated aliases too.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            optimizer = torch.optim.Adam([scores], betas=(0.9, 0.99))
         rate = _LEARNING_RATE * min(1, _FULL_RATE_VARIABLES / start.shape[1]) ** 0.5
         parts = np.array_split(np.arange(len(held[1])), min(4, len(held[1])))
         checks = [(held[0][part], held[1][part], *self._draw_view()) for part in parts]

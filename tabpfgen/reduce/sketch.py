@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import ndtr, ndtri
 
@@ -11,6 +12,8 @@ from tabpfgen.reduce.strata import allocate, members, random_rows
 from tabpfgen.table.codec import Encoded
 from tabpfgen.table.labelled import LabelledTable
 from tabpfgen.table.numbers import Numbers
+
+type _Singles = NDArray[np.float32]
 
 # A sketch looks at a random pool of rows, which makes its cost independent of the table's length.
 _POOL_PER_ROW = 40
@@ -21,7 +24,7 @@ _K_MEANS_STEPS = 15
 
 def draw_pool(strata: Ints, counts: Ints, n_columns: int, rng: np.random.Generator) -> Ints:
     """Pick the rows among which a sketch with these counts is made."""
-    wanted = max(_POOL_ROWS, _POOL_PER_ROW * counts.sum())
+    wanted = max(_POOL_ROWS, _POOL_PER_ROW * int(counts.sum()))
     total = min(wanted, max(_POOL_CELLS // n_columns, 2000))
     return random_rows(
         strata, allocate(total, np.bincount(strata), "proportional", 4 * counts), rng
@@ -30,7 +33,7 @@ def draw_pool(strata: Ints, counts: Ints, n_columns: int, rng: np.random.Generat
 
 def pick_rows(method: str, x: Floats, strata: Ints, counts: Ints) -> Ints:
     """Return the rows that "coreset" or "closest" picks, in the table's order."""
-    pick: Callable[[Floats, int], Ints] = _coreset if method == "coreset" else _closest
+    pick: Callable[[_Singles, int], Ints] = _coreset if method == "coreset" else _closest
     picks = [
         rows[pick(_for_faiss(x[rows]), n)] for rows, n in zip(members(strata), counts, strict=True)
     ]
@@ -65,18 +68,18 @@ def _centres(table: Encoded, rows: Ints, clusters: Ints) -> tuple[Floats, Ints]:
     return ndtr(scores), codes
 
 
-def _for_faiss(x: Floats) -> Floats:
+def _for_faiss(x: Floats) -> _Singles:
     return np.ascontiguousarray(x if x.shape[1] else np.zeros((len(x), 1)), dtype=np.float32)
 
 
-def _closest(x: Floats, n: int) -> Ints:
+def _closest(x: _Singles, n: int) -> Ints:
     """Take the rows nearest to the mean row."""
     import faiss
 
     return faiss.knn(x.mean(0, keepdims=True), x, int(n))[1][0]
 
 
-def _coreset(x: Floats, n: int) -> Ints:
+def _coreset(x: _Singles, n: int) -> Ints:
     """Start at the most central row, then always take the row farthest from those taken."""
     import faiss
 
@@ -88,7 +91,7 @@ def _coreset(x: Floats, n: int) -> Ints:
     return np.array(picks)
 
 
-def _k_means(x: Floats, n: int, rng: np.random.Generator) -> Ints:
+def _k_means(x: _Singles, n: int, rng: np.random.Generator) -> Ints:
     import faiss
 
     seed = int(rng.integers(2**31))
