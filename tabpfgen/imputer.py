@@ -24,6 +24,7 @@ from tabpfgen.table.containers import (
 )
 from tabpfgen.table.filling import Cells
 from tabpfgen.table.kinds import infer_kinds
+from tabpfgen.table.limits import check_request
 
 # The fit reads this much of a table, and more rows where those have few cells of a column.
 _FIT_CELLS, _FIT_ROWS, _KNOWN_ROWS = 1_000_000, (2000, 20_000), 1000
@@ -114,6 +115,7 @@ class TabPFGenImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """Return copies of X whose missing cells are drawn at random. Every call gives others."""
         check_scalar(n_draws, "n_draws", Integral, min_val=1)
         table = self._read(X)
+        check_request(int(n_draws) * len(table), "n_draws")
         x, draws = self._cells.read(table), list[Any]()
         while len(draws) < n_draws:
             n_copies = min(n_draws - len(draws), max(_DRAW_CELLS // table.size, 1))

@@ -6,17 +6,20 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+from imblearn.over_sampling import SMOTE
 from imblearn.over_sampling.base import BaseOverSampler
 from imblearn.utils import check_sampling_strategy
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from tabpfgen.generate.generator import TabPFGen
+from tabpfgen.generate.generator import TabPFGen, clone_generator
 from tabpfgen.samplers.generating import GeneratingSampler
 from tabpfgen.table.containers import stack
-from tabpfgen.table.target import is_whole, read_target
+from tabpfgen.table.limits import check_request
+from tabpfgen.table.target import is_whole, read_target, refuse_false_classes
 
 _AUTO_ROWS = 5000
 _MAX_AUTO_RATIO = 10
+_STRATEGY = "The sampling strategy"
 
 
 class _AddingSampler(GeneratingSampler):
@@ -39,7 +42,8 @@ class _AddingSampler(GeneratingSampler):
         generator.fit(X, y)
 
 
-class TabPFGenBalancer(_AddingSampler, BaseOverSampler):
+# SMOTEENN and SMOTETomek take only instances of SMOTE. None of its method is used.
+class TabPFGenBalancer(_AddingSampler, SMOTE):
     """Balance classes with synthetic rows: a drop-in for `SMOTE`, `SMOTENC` and `SMOTEN`.
 
     Parameters
@@ -50,7 +54,8 @@ class TabPFGenBalancer(_AddingSampler, BaseOverSampler):
         "not minority", "not majority" (which is "auto") or "all". A dict, or a function of y that
         returns one, gives the wanted count of each class that it lists.
     generator : TabPFGen, optional
-        How to generate. It is cloned, and its target is always read as classes.
+        How to generate. It is cloned. A target that looks like a quantity, or has a class in two
+        spellings, is refused unless the generator has `target_type="classes"`.
     random_state : int or RandomState, optional
         If given, it replaces the generator's.
 
@@ -90,9 +95,15 @@ class TabPFGenBalancer(_AddingSampler, BaseOverSampler):
             )
         if pd.api.types.infer_dtype(target) in ("mixed", "mixed-integer"):
             raise ValueError("The target mixes types of labels. Make them all text or all numbers.")
+        if clone_generator(self.generator, None).target_type != "classes":
+            refuse_false_classes(target)
+        if isinstance(self.sampling_strategy, Mapping):
+            # imbalanced-learn's own sums would overflow.
+            check_request(sum(self.sampling_strategy.values()) - len(target), _STRATEGY)
         self.sampling_strategy_ = check_sampling_strategy(
             self.sampling_strategy, np.asarray(target), self._sampling_type
         )
+        check_request(sum(self.sampling_strategy_.values()), _STRATEGY)
 
     def _fit_generator(self, X: pd.DataFrame, y: pd.Series) -> tuple[int, Any]:
         self._fit_for_classifiers(X, y, target_type="classes")
@@ -142,6 +153,7 @@ class TabPFGenAugmenter(_AddingSampler):
     def _plan(self, table: pd.DataFrame, target: pd.Series | None) -> None:
         auto = min(_AUTO_ROWS / len(table), _MAX_AUTO_RATIO)
         self.sampling_strategy_ = float(auto if self.ratio == "auto" else self.ratio)
+        check_request(self.sampling_strategy_ * len(table), "ratio")
 
     def _fit_generator(self, X: pd.DataFrame, y: pd.Series | None) -> tuple[int, Any]:
         self._fit_for_classifiers(X, y)

@@ -1,5 +1,6 @@
 """How a target is read, and the labels that TabPFN is given: classes, or bins of a column."""
 
+import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,9 @@ _MAX_WHOLE_CLASSES = 50
 _BELL_VALUES = 5
 _MAX_BINS = 8
 _BIN_ROWS = 40
+# A target with more values than this is doubted as classes if its values have fewer rows than this.
+_SURE_CLASSES, _CLASS_ROWS = 10, 5
+_IF_MEANT = "If each is a class, set the generator's target_type (--target-type) to 'classes'."
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,44 @@ def _infer_type(y: pd.Series) -> str:
         few = n_distinct <= min(_MAX_WHOLE_CLASSES, max(3, len(y) / 2))
         return "classes" if few and is_whole(y) else "continuous"
     return "continuous" if held.startswith(("date", "timedelta")) else "classes"
+
+
+def refuse_false_classes(y: pd.Series) -> None:
+    """Refuse to balance a target whose values are amounts, names or respellings of one class."""
+    counts = y.astype(object).value_counts()
+    if _is_scattered(counts):
+        subject = "The target" if y.name is None else f"The target {y.name!r}"
+        raise ValueError(
+            f"{subject} has {len(counts):,} different values in {len(y):,} rows, as a continuous "
+            f"quantity or an id has. Cut it into classes, or augment the table. {_IF_MEANT}"
+        )
+    commonest: dict[str, str] = {}
+    for label in (label for label in counts.index if isinstance(label, str)):
+        key = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
+        usual = commonest.setdefault(key, label)
+        # Case is all that tells letters apart, or genotypes such as AA, Aa and aa.
+        is_letter = len(set(key)) == 1 and counts[label] >= _CLASS_ROWS
+        if label != usual and not is_letter:
+            raise ValueError(
+                f"The target has both {usual!r} and {label!r}, which differ only in letter case, "
+                f"spaces or a full stop. Spell them one way. {_IF_MEANT}"
+            )
+
+
+def _is_scattered(counts: pd.Series) -> bool:
+    """Whether a target's values, counted here, repeat too little to be classes."""
+    if len(counts) <= _SURE_CLASSES:
+        return False
+    if len(counts) > counts.sum() / 2:
+        return True
+    values = pd.Series(counts.index, dtype=object)
+    if len(counts) <= 2 * _SURE_CLASSES or infer_dtype(values) == "string":
+        return False
+    # Classes are numbered in a row. Amounts leave gaps, and have rare values in their tails.
+    numbers, rare = to_floats(values), (counts < _CLASS_ROWS).mean()
+    if np.ptp(numbers) < 2 * len(counts):
+        return bool(numbers.min() > 1 and rare > 0.5)
+    return bool(rare > 0.1)
 
 
 def is_bell_shaped(target: Target) -> bool:
