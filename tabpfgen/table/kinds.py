@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from tabpfgen.table.written import FEW_VALUES, is_mostly_read, unread_quantities, zeros_tell_apart
+
 KINDS = ("numeric", "categorical", "id")
 _ORDERED = {
     *("integer", "floating", "mixed-integer-float", "decimal", "period"),
     *("datetime64", "datetime", "date", "time", "timedelta64", "timedelta"),
 }
 ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key)$)|[a-z](ID|Id)$")
-# Text with no more distinct values than this is a category, whatever it looks like.
-FEW_VALUES = 20
-# A column of many numbers may hold this many other words, such as "?" or "<5".
-_STRAY_WORDS = 3
+# Text whose values have fewer rows than this on average is too thin to be learnt as categories.
+_THIN_ROWS = 8
 
 
 def infer_kinds(table: pd.DataFrame, declared: Mapping[Any, str] | None) -> list[str]:
@@ -71,15 +71,10 @@ def sort_keys(values: pd.Series) -> pd.Series | None:
     stray = ~np.isfinite(numbers)
     if not stray.any():
         return numbers
-    if is_mostly_read(values[~stray].nunique(), values[stray].nunique()):
+    if is_mostly_read(values[~stray].nunique(), values[stray].unique()):
         return numbers.mask(stray, -np.inf)
     dates = pd.to_datetime(values.astype(str), format="ISO8601", errors="coerce", utc=True)
     return dates if dates.notna().all() else None
-
-
-def is_mostly_read(n_read: int, n_unread: int) -> bool:
-    """Whether a text column holds quantities, given its distinct values that are and are not."""
-    return n_read > 0 and n_unread <= (_STRAY_WORDS if n_read > FEW_VALUES else 0)
 
 
 def _infer(name: Hashable, values: pd.Series) -> str:
@@ -93,9 +88,23 @@ def _infer(name: Hashable, values: pd.Series) -> str:
     if is_text and n_distinct <= FEW_VALUES and not (unique and n_distinct >= 10):
         return "categorical"
     keys = sort_keys(values)
-    if keys is None:
-        return "id" if n_distinct > len(values) / 2 else "categorical"
-    return "id" if unique and _is_serial(keys) else "numeric"
+    if keys is not None and not (is_text and _are_codes(values)):
+        return "id" if unique and _is_serial(keys) else "numeric"
+    is_thin = n_distinct > len(values) / _THIN_ROWS and not ID_NAME.search(str(name))
+    if keys is None and is_thin and (examples := unread_quantities(values)):
+        raise ValueError(
+            f"Column {name!r} is mostly numbers or dates, but its text cannot be read as one "
+            f"quantity: it has {', '.join(map(repr, examples))}. Spell them one way or convert "
+            "them, or set the type to categorical or id with column_types (--type)."
+        )
+    return "id" if n_distinct > len(values) / 2 else "categorical"
+
+
+def _are_codes(numerals: pd.Series) -> bool:
+    """Whether text that reads as numbers holds telephone numbers, or codes such as 250.10."""
+    texts = numerals.drop_duplicates().astype(str)
+    is_phone = texts.str.fullmatch(r"\+[0-9]{7,}")
+    return bool(is_phone.mean() > 0.5) or zeros_tell_apart(texts, len(numerals))
 
 
 def _is_serial(unique: pd.Series) -> bool:

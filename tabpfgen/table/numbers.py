@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api.types import infer_dtype
 
 from tabpfgen._arrays import Floats
@@ -64,7 +65,7 @@ def to_floats(cells: pd.Series) -> Floats:
     if held == "period":
         keys = keys.map(lambda period: period.ordinal)
     elif held.startswith("date"):
-        keys = (pd.to_datetime(keys, utc=True) - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
+        keys = _seconds_since_1970(keys)
     elif held.startswith("time"):
         keys = pd.to_timedelta(keys.astype(str) if held == "time" else keys).dt.total_seconds()
     floats = np.full(len(cells), np.nan)
@@ -80,6 +81,14 @@ def what_is_held(cells: pd.Series) -> str | None:
     if (keys := sort_keys(values)) is not None and infer_dtype(keys).startswith("date"):
         return "dates"
     return "text" if np.isnan(to_floats(values)).all() else "numbers"
+
+
+def _seconds_since_1970(dates: pd.Series) -> pd.Series:
+    """Count in microseconds: nanoseconds do not reach 9999-12-31, which stands for "no end"."""
+    if dates.dtype == object:
+        dates = pd.Series(pd.DatetimeIndex(dates.to_numpy(), dtype="datetime64[us, UTC]"))
+    ticks = pa.array(dates).cast(pa.timestamp("us"), safe=False).cast(pa.int64())
+    return pd.Series(ticks.to_numpy() / 1e6)
 
 
 def _sorted_levels(cells: pd.Series) -> pd.Index:
