@@ -1,6 +1,7 @@
 """The command line's options. Heavy libraries load only once a command has work to do."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,6 +17,9 @@ class _Parser(argparse.ArgumentParser):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A console may lack the letters of a column's name, which is no reason to fail.
+        sys.stdout.reconfigure(errors="backslashreplace")
     options = _parser().parse_args(arguments)
     try:
         if options.command == "demo":
@@ -37,6 +41,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (ValueError, OSError) as error:
         print("Error:", " ".join(str(error).splitlines()), file=sys.stderr)
         return 1
+    except MemoryError:
+        print("Error: The table does not fit in memory. Give a part of it.", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return 130
@@ -55,7 +62,12 @@ def _parser() -> argparse.ArgumentParser:
         default="auto",
         help="auto, minority, a minority-to-majority ratio, or final counts as in yes=500,no=800",
     )
-    balance.set_defaults(target_type="classes")
+    balance.add_argument(
+        "--target-type",
+        choices=["auto", "classes"],
+        default="auto",
+        help="classes: balance even what looks like a quantity, or like one class spelled two ways",
+    )
 
     augment = commands.add_parser("augment", help="add rows in the table's own class shares")
     augment.add_argument(
@@ -138,6 +150,21 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _delimiter(text: str) -> str:
+    mark = "\t" if text in ("tab", "\\t") else text
+    if len(mark) != 1 or mark in '"\r\n':
+        raise argparse.ArgumentTypeError(
+            f"give one character other than a quote, or tab; got {text!r}"
+        )
+    return mark
+
+
+def _row(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"give a row's number, or 0; got {text!r}")
+    return int(text)
+
+
 def _add_constraints(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "--constraint",
@@ -177,6 +204,13 @@ def _add_shared_options(command: argparse.ArgumentParser) -> None:
         help="read a column as numeric, categorical or id; may be repeated",
     )
     add("--encoding", default="utf-8", help="of the input and the output (default: utf-8)")
+    add("--delimiter", type=_delimiter, metavar="MARK", help="a character, or tab (default: found)")
+    add(
+        "--header",
+        type=_row,
+        metavar="ROW",
+        help="the row of names, or 0 for none (default: found)",
+    )
     add("--sheet", metavar="NAME", help="of a workbook that has several")
     add("--decimal", choices=[".", ","], metavar="MARK", help=". or , where the file is unclear")
     add("--dates", choices=["day-first", "month-first"], help="where the file is unclear")

@@ -1,7 +1,12 @@
+import shlex
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+
+from tabpfgen.cli import main
 
 DEVICES = [
     "cpu",
@@ -18,6 +23,36 @@ def device(request):
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+class CommandLine:
+    def __init__(self, capsys):
+        self.capsys = capsys
+
+    def run(self, command):
+        """Return what a command prints. It must succeed."""
+        status, printed = main([*shlex.split(command), "--seed=0"]), self.capsys.readouterr()
+        assert status == 0, printed.err
+        return printed.out
+
+    def refusal(self, command):
+        """Return a command's error. It must be one line, and leave no file."""
+        before = set(Path().iterdir())
+        assert main([*shlex.split(command), "--seed=0"]) == 1
+        (line,) = self.capsys.readouterr().err.splitlines()
+        assert set(Path().iterdir()) == before
+        return line
+
+    def save(self, table, name, **options):
+        writers = {".csv": table.to_csv, ".parquet": table.to_parquet, ".xlsx": table.to_excel}
+        writers[Path(name).suffix](name, index=False, **options)
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    """The command line, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    return CommandLine(capsys)
 
 
 @pytest.fixture

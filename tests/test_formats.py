@@ -118,7 +118,7 @@ def test_a_workbooks_digits_stay_text_or_numbers_as_they_were(table, tmp_path):
 
 def test_a_workbook_may_have_a_title_and_other_sheets(table, tmp_path, capsys):
     with pd.ExcelWriter(source := tmp_path / "in.xlsx", engine="xlsxwriter") as book:
-        pd.DataFrame({"about": ["Customers"]}).to_excel(book, sheet_name="Notes", index=False)
+        pd.DataFrame({"about": ["Customers"]}).to_excel(book, sheet_name="Notes")
         table.drop(columns="note").to_excel(
             book, sheet_name="Data", index=False, startrow=2, startcol=1
         )

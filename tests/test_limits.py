@@ -8,8 +8,10 @@ from tabpfgen import (
     FeatureReducer,
     Sketcher,
     TabPFGen,
+    TabPFGenAugmenter,
     TabPFGenBalancer,
     TabPFGenImputer,
+    TabPFGenReplacer,
     TabPFGenSummarizer,
     evaluate,
 )
@@ -85,4 +87,46 @@ def test_a_file_may_have_just_as_many_rows_as_the_limit(tmp_path, refusal, monke
     monkeypatch.setattr(limits, "MAX_ROWS", 29)
     assert f"{source} has 30 rows" in refusal(source)
     monkeypatch.setattr(limits, "MAX_ROWS", 30)
-    assert main(["augment", str(source), "-o", str(tmp_path / "out.csv")]) == 0
+    assert main(["augment", str(source), "-o", str(tmp_path / "out.csv"), "--ratio=1"]) == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("replace -o out.csv --rows 100000001", "--rows asks for more than 100,000,000 rows"),
+        ("augment -o out.csv --ratio inf", "--ratio asks for more"),
+        ("impute -o out.csv --draws 4000000", "--draws asks for more"),
+        (f"balance -o out.csv --target b --strategy 1={10**30}", "strategy asks for more"),
+        ("augment -o out.xlsx --ratio 34952", "A workbook holds 1,048,575 rows"),
+        ("balance -o out.xlsx --target b --strategy 1=1048570", "A workbook holds"),
+        ("impute -o out.xlsx --draws 35000", "A workbook holds"),
+    ],
+)
+def test_too_many_new_rows_are_refused_before_the_model_loads(options, message, cli):
+    pd.DataFrame({"a": np.arange(30) % 7, "b": Y}).to_csv("in.csv", index=False)
+    assert message in cli.refusal(f"{options} in.csv --model absent.ckpt")
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        lambda X: TabPFGenAugmenter(ratio=1e300).fit_resample(X, Y),
+        lambda X: TabPFGenBalancer(sampling_strategy={1: 10**10}).fit_resample(X, Y),
+        lambda X: TabPFGenReplacer(10**20).fit_resample(X, Y),
+        lambda X: TabPFGen(method="density").fit(X).sample(10**11),
+        lambda X: TabPFGenImputer().fit(X).sample(X, 10**9),
+    ],
+)
+def test_too_many_new_rows_are_a_value_error(job, rng):
+    with pytest.raises(ValueError, match="asks for more than 100,000,000 rows"):
+        job(rng.normal(size=(30, 2)))
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "xlsx"])
+def test_a_file_too_wide_to_model_is_refused_but_can_be_cut_down(suffix, cli, monkeypatch, rng):
+    monkeypatch.setattr(limits, "MAX_MODELLED_COLUMNS", 6)
+    table = pd.DataFrame(rng.normal(size=(30, 9))).add_prefix("x").assign(y=Y)
+    cli.save(table, f"in.{suffix}")
+    assert "has 10 columns, and at most 6" in cli.refusal(f"impute in.{suffix} -o out.csv")
+    cli.run(f"summarize in.{suffix} --target y --features 2 -o out.csv")
+    assert pd.read_csv("out.csv").shape == (30, 3)

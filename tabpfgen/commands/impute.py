@@ -7,8 +7,9 @@ import pandas as pd
 
 from tabpfgen._writing import check_output, drafting
 from tabpfgen.commands.inputs import Input, describe_types, some
-from tabpfgen.files.tables import SUFFIXES, write_table
+from tabpfgen.files.tables import SUFFIXES, check_room, write_table
 from tabpfgen.imputer import TabPFGenImputer, UnfilledWarning
+from tabpfgen.table.limits import check_request
 
 
 def impute_file(options: Namespace) -> str:
@@ -20,6 +21,8 @@ def impute_file(options: Namespace) -> str:
     if options.draws:
         source.check_marker("numbers the draws")
     X, spelling = source.xy()[0], source.spelling
+    check_request(n_wanted := len(X) * (options.draws or 1), "--draws")
+    check_room(options.output, n_wanted, X.shape[1])
     imputer = TabPFGenImputer(
         column_types=source.declared,
         model=options.model,
@@ -35,9 +38,11 @@ def impute_file(options: Namespace) -> str:
         cells = spelling.cells.copy()
         for name, gaps in wanted.items():
             cells.loc[gaps, name] = spelling.spell(table.loc[gaps, [name]], None)[name].array
+        if options.output.suffix.lower() == ".parquet":
+            cells = pd.concat([cells, source.file.row_labels], axis=1)
         return cells.assign(**{options.marker: number + 1}) if options.draws else cells
 
-    with drafting(options.output) as draft:
+    with drafting(options.output, options.force) as draft:
         n_rows = write_table(draft, map(fill, range(options.draws or 1)), source.file.dialect)
 
     done = f"filled {wanted.to_numpy().sum():,} cells in {wanted.shape[1]:,} columns"

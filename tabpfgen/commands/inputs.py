@@ -2,15 +2,25 @@
 
 import re
 from argparse import Namespace
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
-from pandas.api.types import is_string_dtype
+from pandas.api.types import infer_dtype
 
+from tabpfgen.files.layout import Layout
 from tabpfgen.files.spelling import Spelling
-from tabpfgen.files.tables import find_column, has_types, read_table
+from tabpfgen.files.tables import (
+    check_sheet,
+    find_column,
+    has_types,
+    is_text,
+    is_workbook,
+    read_table,
+)
+from tabpfgen.files.totals import refuse_totals
 from tabpfgen.table.constraints import Below, Between, Constraint, Together
-from tabpfgen.table.limits import check_width
 
 _LISTED = 12
 
@@ -20,11 +30,18 @@ class Input:
 
     def __init__(self, options: Namespace) -> None:
         self.options = options
-        self.file = file = read_table(
-            options.input, options.target, options.encoding, options.sheet
+        if options.sheet is not None:
+            paths = (getattr(options, role, None) for role in ("input", "synthetic", "holdout"))
+            check_sheet(options.sheet, [path for path in paths if path is not None])
+        self._layout = Layout(
+            options.encoding,
+            options.delimiter,
+            options.sheet,
+            options.header,
+            options.target,
+            is_modelled=getattr(options, "features", None) is None,
         )
-        if getattr(options, "features", None) is None:
-            check_width(file.cells.shape[1] - (file.target is not None))
+        self.file = file = read_table(options.input, self._layout, options.command == "impute")
         self.declared = {
             find_column(file.cells, name, "--type"): kind
             for name, kind in pairs(options.types, "--type", "COLUMN=TYPE")
@@ -35,7 +52,13 @@ class Input:
         self.spelling = Spelling(
             file.cells, file.dialect.delimiter, options.decimal, options.dates, as_text
         )
-        if "output" in options and has_types(options.output):
+        refuse_totals(self.spelling.table, file.cells, as_text, options.input)
+        if _has_row_numbers(self.spelling.table) and file.cells.columns[0] != file.target:
+            self.declared.setdefault(file.cells.columns[0], "id")
+        if "output" in options and is_workbook(options.output):
+            self.spelling.prefer_stored(file.mixed)
+            self.spelling.prefer_types(unless=[*file.stored_as_text, *file.mixed])
+        elif "output" in options and has_types(options.output):
             self.spelling.prefer_types(unless=file.stored_as_text)
 
     def xy(self) -> tuple[pd.DataFrame, pd.Series | None]:
@@ -48,7 +71,15 @@ class Input:
 
     def read_other(self, path: Path) -> pd.DataFrame:
         """Read another file with these columns. Where it is unclear, it follows this one."""
-        file, own = read_table(path, None, self.options.encoding, self.options.sheet), self.spelling
+        own = self.spelling
+        layout = replace(
+            self._layout,
+            delimiter=self.file.dialect.delimiter,
+            target=None,
+            names=frozenset(own.cells),
+            is_modelled=False,
+        )
+        file = read_table(path, layout)
         delimiter = file.dialect.delimiter
         decimal = own.decimal if delimiter == self.file.dialect.delimiter else self.options.decimal
         names = file.cells.columns
@@ -56,7 +87,9 @@ class Input:
         lacking = {name.casefold(): name for name in own.cells if name not in names}
         loose = names[~names.str.casefold().duplicated(keep=False) & ~names.isin(own.cells.columns)]
         cells = file.cells.rename(columns={n: lacking.get(n.casefold(), n) for n in loose})
-        as_text = {n for n in cells if n not in own.table or is_string_dtype(own.table[n].dtype)}
+        as_text = {n for n in cells if n not in own.table or infer_dtype(own.table[n]) == "string"}
+        for name in own.table.columns.intersection(cells.columns).difference(own.readings):
+            cells[name] = _typed_like(own.table[name], cells[name])
         return Spelling(cells, delimiter, decimal, own.dates, as_text).table
 
     def constraints(self) -> list[Constraint]:
@@ -93,6 +126,22 @@ class Input:
                 f"--constraint takes a bound as in 'age>=18' or 'day<=2024-12-31'; got {text!r}."
             )
         return Between(left, high=right) if "<" in sign else Between(left, low=right)
+
+
+def _typed_like(typed: pd.Series, cells: pd.Series) -> pd.Series:
+    """Read the text in which a typed file's periods are written, or its dates of any year."""
+    is_period = isinstance(typed.dtype, pd.PeriodDtype)
+    if is_text(cells) and (is_period or typed.dtype.kind == "M"):
+        with suppress(ValueError):
+            dtype = typed.dtype if is_period else "timestamp[us][pyarrow]"
+            return cells.mask(cells == "").astype(dtype)
+    return cells
+
+
+def _has_row_numbers(table: pd.DataFrame) -> bool:
+    """Whether the first column is the index that pandas and R write, under no name of its own."""
+    first = table.iloc[:, 0]
+    return first.name in ("", "Unnamed: 0") and first.dtype.kind in "iu" and first.is_unique
 
 
 def pairs(items: list[str], option: str, form: str) -> list[tuple[str, str]]:

@@ -14,8 +14,9 @@ import tabpfgen
 from tabpfgen._writing import check_output, drafting
 from tabpfgen.commands.audit import audit, check_report, hold_back
 from tabpfgen.commands.inputs import Input, describe_types, pairs, some
-from tabpfgen.files.tables import SUFFIXES, has_types, write_table
+from tabpfgen.files.tables import SUFFIXES, check_room, has_types, write_table
 from tabpfgen.table.containers import read_xy
+from tabpfgen.table.limits import check_request
 
 
 class _Outcome(NamedTuple):
@@ -38,6 +39,7 @@ def resample_file(options: Namespace) -> str:
         check_report(options)
     source = Input(options)
     X, y = source.xy()
+    _check_size(options, *X.shape)
     generator = tabpfgen.TabPFGen(
         model=options.model,
         device=options.device,
@@ -55,7 +57,7 @@ def resample_file(options: Namespace) -> str:
             counts.update(target.value_counts().to_dict() if has_classes else {})
             yield cells
 
-    with drafting(options.output) as draft:
+    with drafting(options.output, options.force) as draft:
         n_rows = write_table(draft, counted(), source.file.dialect)
         last_lines = finish(draft)
 
@@ -71,6 +73,18 @@ def resample_file(options: Namespace) -> str:
     return "\n".join(lines + last_lines)
 
 
+def _check_size(options: Namespace, n_rows: int, n_columns: int) -> None:
+    """Refuse more rows than can be made or written, before the model's libraries are loaded."""
+    if options.command == "summarize":
+        n_rows, n_columns = min(n_rows, options.rows), min(n_columns, options.features or n_columns)
+    elif getattr(options, "rows", None) is not None:
+        check_request(n_rows := options.rows, "--rows")
+    elif getattr(options, "ratio", None) is not None:
+        check_request(options.ratio * n_rows, "--ratio")
+        n_rows += options.ratio * n_rows
+    check_room(options.output, n_rows, n_columns)
+
+
 def _add_rows(source: Input, X: pd.DataFrame, y: Any, generator: Any) -> _Outcome:
     """Put synthetic rows under the real ones, which stay as they were read."""
     options, spelling = source.options, source.spelling
@@ -80,6 +94,8 @@ def _add_rows(source: Input, X: pd.DataFrame, y: Any, generator: Any) -> _Outcom
         labels = dict(zip(spelling.cells[y.name].astype(str).str.strip(), y, strict=True))
         strategy = _strategy(options.strategy, labels)
         sampler = tabpfgen.TabPFGenBalancer(sampling_strategy=strategy, generator=generator)
+        n_new = sum(sampler.fit(X, y).sampling_strategy_.values())
+        check_room(options.output, len(X) + n_new, X.shape[1])
     else:
         ratio = "auto" if options.ratio is None else options.ratio
         sampler = tabpfgen.TabPFGenAugmenter(ratio=ratio, generator=generator)
@@ -136,7 +152,8 @@ def _replace(source: Input, X: pd.DataFrame, y: Any, generator: Any) -> _Outcome
         ids = {name: kind for name, kind in fitted.column_types_.items() if kind == "id"}
         tables = table[~held], source.read_other(written), table[held] if held.any() else None
         report = audit(source, *tables, source.declared | ids, fitted.target_type_ or "auto")
-        report.save(options.report)
+        with drafting(options.report, options.force) as draft:
+            report.save(draft)
         return ["", str(report), f"Wrote the report to {options.report}."]
 
     made = f"all synthetic, from {(~held).sum():,} real rows"

@@ -1,0 +1,88 @@
+"""Numbers as files spell them: with either decimal mark, thousands separators, signs and units."""
+
+import re
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tabpfgen.files.reading import Reading, keep_best
+from tabpfgen.table.written import CODE, GROUPING, NUMBERS, SYMBOLS, zeros_tell_apart
+
+_NEGATIVE = "^[^0-9]*[-\u2212(]|-$"
+# Fewer values with a word after them, such as "4G" and "5G", are categories.
+_UNIT_VALUES = 10
+_EXACT_FLOATS = 2**53
+
+
+def read_numbers(words: pd.Series, n_cells: int) -> dict[str, Reading]:
+    """Return the best readings of a column's distinct words, by their decimal marks."""
+    readings: dict[str, Reading] = {}
+    for mark, pattern in NUMBERS.items():
+        numbers = words[words.str.fullmatch(pattern)]
+        if len(numbers) < max((len(reading.values) for reading in readings.values()), default=1):
+            continue
+        if numbers.str.contains(CODE).any() or zeros_tell_apart(numbers, n_cells):
+            continue
+        if reading := _read(numbers, mark):
+            readings[mark] = reading
+    return keep_best(readings, words)
+
+
+def _read(numbers: pd.Series, mark: str) -> Reading | None:
+    """Read the numbers that have the column's usual unit."""
+    found = pc.extract_regex(pa.array(numbers), f"^(?:{NUMBERS[mark]})$")
+    before, digits, group, after = (
+        pd.Series(pd.arrays.ArrowStringArray(pc.struct_field(found, part)), numbers.index)
+        for part in ("before", "digits", "group", "after")
+    )
+    units, unit = (before + after).str.strip(), ""
+    if (has_unit := units != "").any():
+        unit = units[has_unit].mode().iloc[0]
+        is_word = not any(symbol in unit for symbol in SYMBOLS)
+        # Beside "1.2k", a bare 950 is not in thousands. Beside "$1.20", it is in dollars.
+        is_bare = ~has_unit & (digits == "0" if is_word else True)
+        if is_word and (units == unit).sum() < _UNIT_VALUES:
+            unit, is_bare = "", ~has_unit
+        kept = (units == unit) | is_bare
+        numbers, digits, group, has_unit = (own[kept] for own in (numbers, digits, group, has_unit))
+    if numbers.empty:
+        return None
+    digits = digits.str.replace(GROUPING[mark], "", regex=True).str.replace(mark, ".")
+    is_whole = not digits.str.contains("[.eE]").any()
+    values = digits.astype("int64[pyarrow]" if is_whole else "float64[pyarrow]")
+    values = values.mask(numbers.str.contains(_NEGATIVE), -values)
+    values = values.astype("Int64" if is_whole else float)
+    # New numbers get the decimals that all real ones have, and the fullest spelling of any.
+    places = len(digits.iloc[0].partition(".")[2])
+    places *= bool(digits.str.fullmatch(rf"[0-9]*\.[0-9]{{{places}}}").all())
+    fullness = (group != "").to_numpy(int) + has_unit.to_numpy(int)
+    example = re.fullmatch(NUMBERS[mark], numbers.iloc[fullness.argmax()])
+    is_exact = not unit and (is_whole or _are_plain_floats(digits, values))
+    return Reading(values.set_axis(numbers), partial(_spell, example, mark, places), is_exact)
+
+
+def _are_plain_floats(digits: pd.Series, values: pd.Series) -> bool:
+    """Whether floats lose nothing: no digit, and no last zero that is more than padding."""
+    if (values.abs()[digits.str.isdecimal()] >= _EXACT_FLOATS).any():
+        return False
+    has_exponent = digits.str.contains("[eE]")
+    digits, values = digits[~has_exponent], values[~has_exponent]
+    places = digits.str.replace(r"^[0-9]*\.?", "", regex=True).str.len()
+    is_padded = digits.str.contains(r"\.[0-9]+0$").any()
+    if is_padded and places[places > 0].nunique() > 1:
+        return False
+    return bool(values.nunique() == len(pd.DataFrame({0: values, 1: places}).drop_duplicates()))
+
+
+def _spell(example: Any, mark: str, places: int, value: Any) -> str:
+    digits = str(abs(value))
+    if isinstance(value, float):
+        digits = np.format_float_positional(abs(value), min_digits=places, trim="k")
+    whole, _, fraction = digits.partition(".")
+    whole = f"{int(whole):,}".replace(",", example["group"] or "")
+    number = whole + (mark + fraction if fraction else "")
+    return "-" * int(value < 0) + (example["before"] or "") + number + (example["after"] or "")
