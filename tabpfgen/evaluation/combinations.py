@@ -264,7 +264,7 @@ def _list(tables: Tables, group: _Group) -> str:
 def _describe(tables: Tables, check: Check, group: _Group, status: Status) -> Check:
     # Shares of all the training people, whether or not they have a value of their own.
     scale = group.people[0] / tables.n_people[0]
-    value, baseline = scale * group.shares[0], scale * group.shares[1:].max()
+    value, baseline = float(scale * group.shares[0]), float(scale * group.shares[1:].max())
     listed = _list(tables, group)
     finding = (
         f"Real values of {listed} come back for {percent(value)} of training people, who alone "

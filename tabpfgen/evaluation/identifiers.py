@@ -36,7 +36,7 @@ def read_identifier(name: Hashable, cells: pd.Series) -> Identifier | None:
     rows_each, values = len(cells) / max(len(values), 1), values.iloc[:: len(values) // _SAMPLE + 1]
     values = values.astype(object)
     if (held := what_is_held(values)) == "text":
-        texts = without_fillers(values).dropna().astype(str).str.strip()
+        texts = _without_fillers(values).dropna().astype(str).str.strip()
         if texts.map(_EMAIL.fullmatch).notna().mean() > 0.5:
             return "code"
     if header in ("thing", "birth", "age", "trait") or held not in ("text", "numbers"):
@@ -52,7 +52,7 @@ def read_identifier(name: Hashable, cells: pd.Series) -> Identifier | None:
     return "name" if header == "name" or _are_full_names(texts) else None
 
 
-def without_fillers(cells: pd.Series) -> pd.Series:
+def _without_fillers(cells: pd.Series) -> pd.Series:
     """Blank what stands in for an identifier, such as "unknown" or 0."""
     values = cells.dropna().drop_duplicates().astype(object)
     texts = values.map(lambda value: str(value).strip().removesuffix(".0")).astype(object)
@@ -67,8 +67,11 @@ def without_fillers(cells: pd.Series) -> pd.Series:
 
 
 def identifier_keys(cells: pd.Series) -> pd.Series:
-    """Return what is the same in "Doe, Jane" and "jane doe", or in 123-45-6789 and 123456789."""
-    codes, values = pd.factorize(without_fillers(cells))
+    """Return what is the same in "Doe, Jane" and "jane doe", or in 123-45-6789 and 123456789.
+
+    Fillers and missing cells give None.
+    """
+    codes, values = pd.factorize(_without_fillers(cells))
     return pd.Series(np.array([*map(_key, values), None], dtype=object)[codes], dtype=object)
 
 

@@ -9,7 +9,7 @@ from pandas.api.types import is_hashable
 
 from tabpfgen._arrays import Bools, Ints
 from tabpfgen.evaluation.headers import read_header
-from tabpfgen.evaluation.identifiers import FEW_VALUES, read_identifier, without_fillers
+from tabpfgen.evaluation.identifiers import FEW_VALUES, identifier_keys, read_identifier
 from tabpfgen.table.kinds import not_a_column
 from tabpfgen.table.numbers import to_floats, what_is_held
 
@@ -52,7 +52,8 @@ def number_people(table: pd.DataFrame, columns: list[Hashable]) -> Ints:
     alone = np.arange(len(table))
     if not columns:
         return alone
-    keys = [without_fillers(table[name]) if len(columns) == 1 else table[name] for name in columns]
+    # One table may spell a key as 7 and another as "7".
+    keys = [identifier_keys(table[name]) if len(columns) == 1 else table[name] for name in columns]
     codes = np.column_stack([pd.factorize(cells)[0] for cells in keys])
     return pd.factorize(np.where((codes < 0).all(1), -1 - alone, _groups(codes)))[0]
 
@@ -154,7 +155,7 @@ class _Search:
             return True
         # A split into earlier and later rows keeps days whole.
         x, is_time = to_floats(cells), content == "dates" or self.headers[j] == "thing"
-        return not is_time or np.nanmin(x[self.is_held]) < np.nanmax(x[~self.is_held])
+        return not is_time or bool(np.nanmin(x[self.is_held]) < np.nanmax(x[~self.is_held]))
 
     def _is_label(self, j: int) -> bool:
         """Whether a column holds enough different words or whole numbers to tell people apart."""

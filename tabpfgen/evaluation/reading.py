@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_integer_dtype
 
+from tabpfgen._arrays import Bools, Ints
 from tabpfgen.evaluation.identifiers import FEW_VALUES, identifier_keys, read_identifier
 from tabpfgen.evaluation.people import Person, find_person, number_people
 from tabpfgen.evaluation.tables import Tables, code_tables, read_frames, read_kinds
@@ -73,29 +74,38 @@ def read_tables(
     # The holdout may lack an id column, but has no column of its own to offer.
     pool = pd.concat([frames[role] for role in ("real", "holdout") if role in frames])
     pool = pool[real.columns].reset_index(drop=True)
-    exempt = frozenset({target, *(name for name, kind in declared.items() if kind != "id")})
-    key = find_person(pool, _in_index(person, real), np.arange(len(pool)) >= len(real), exempt)
-    people = number_people(pool, key)
+    is_held = np.arange(len(pool)) >= len(real)
+    key, people = identify_people(pool, target, _in_index(person, real), declared, is_held)
 
     ids: dict[Hashable, str] = {}
     for name, cells in pool.items():
-        if name in exempt:
+        if name == target or declared.get(name, "id") != "id":
             continue
         if key == [name] and (name not in kinds or _holds_labels(cells)):
             ids[name] = "person key"
         elif kinds.get(name, "id") == "id" or read_identifier(name, cells):
             ids[name] = "identifier"
-        elif name in synthetic and _is_relabelled(cells, synthetic[name]):
+        elif name in synthetic and _is_relabelled(cells, synthetic[name], kinds[name]):
             ids[name] = "fresh labels"
-    if len(key) == 1 and key[0] in ids:
-        # One table may spell a key as 7 and the other as "7".
-        people = number_people(identifier_keys(pool[key[0]]).to_frame(), [0])
     kinds |= dict.fromkeys(ids, "id")
     tables = code_tables(frames, kinds, target, (people[: len(real)], people[len(real) :]))
     if all(name in synthetic for name in key):
         tables = replace(tables, synthetic_people=number_people(synthetic, key))
     released = frozenset(name for name, kind in declared.items() if kind == "categorical")
     return Reading(tables, frames, key, ids, released)
+
+
+def identify_people(
+    table: pd.DataFrame,
+    target: Hashable,
+    person: Person,
+    declared: Mapping[Any, str],
+    is_held: Bools | None = None,
+) -> tuple[list[Hashable], Ints]:
+    """Return the person key and each row's person. The target and declared data are no key."""
+    exempt = frozenset({target, *(name for name, kind in declared.items() if kind != "id")})
+    key = find_person(table, person, is_held, exempt)
+    return key, number_people(table, key)
 
 
 def _index(table: Any) -> pd.DataFrame:
@@ -123,12 +133,13 @@ def _holds_labels(cells: pd.Series) -> bool:
     return content == "text" or (content == "numbers" and not np.nansum(to_floats(cells) % 1))
 
 
-def _is_relabelled(real: pd.Series, synthetic: pd.Series) -> bool:
-    """Whether a generator gave a column's many labels new ones, as it does with what it hides."""
+def _is_relabelled(real: pd.Series, synthetic: pd.Series, kind: str) -> bool:
+    """Whether a generator gave a column's labels new ones, as it does with what it hides."""
     real, synthetic = (cells.dropna().drop_duplicates() for cells in (real, synthetic))
-    if len(real) < FEW_VALUES or len(synthetic) < FEW_VALUES / 2 or not _holds_labels(real):
+    # A few labels that all differ, such as "F" for "female", are a fault of the table.
+    if min(len(real), len(synthetic)) < FEW_VALUES / 2 or not _holds_labels(real):
         return False
-    if what_is_held(real) == "text":
+    if kind == "categorical":
         return not identifier_keys(synthetic).dropna().isin(identifier_keys(real)).any()
     # Fresh keys count upwards, clear of the real ones.
     old, new = to_floats(real), to_floats(synthetic)
