@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from tabpfgen import __version__
+from tabpfgen.commands import LeakError
 
 
 class _Parser(argparse.ArgumentParser):
@@ -38,6 +39,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
             from tabpfgen.commands.resample import resample_file
 
             print(resample_file(options))
+    except LeakError as leak:
+        print(leak)
+        return 3
     except (ValueError, OSError) as error:
         print("Error:", " ".join(str(error).splitlines()), file=sys.stderr)
         return 1
@@ -90,8 +94,9 @@ def _parser() -> argparse.ArgumentParser:
         "--report", type=Path, metavar="FILE", help="hold rows back, and audit the output in HTML"
     )
     replace.add_argument(
-        "--holdout-share", type=float, metavar="SHARE", help="of the rows, for the report"
+        "--holdout-share", type=float, metavar="SHARE", help="of the people, for the report"
     )
+    replace.set_defaults(person="auto")
 
     summarize = commands.add_parser("summarize", help="make a few rows that stand in for many")
     summarize.add_argument("--rows", type=int, default=1000, metavar="N", help="default: 1000")
@@ -117,6 +122,12 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("synthetic", type=Path, metavar="SYNTHETIC")
     evaluate.add_argument(
         "--holdout", type=Path, metavar="FILE", help="real rows it never saw, which privacy needs"
+    )
+    evaluate.add_argument(
+        "--person",
+        default="auto",
+        metavar="COLUMN",
+        help="whose row it is: a column, several as in A,B, or none (default: found)",
     )
     evaluate.add_argument(
         "-o",

@@ -29,10 +29,10 @@ class CommandLine:
     def __init__(self, capsys):
         self.capsys = capsys
 
-    def run(self, command):
-        """Return what a command prints. It must succeed."""
-        status, printed = main([*shlex.split(command), "--seed=0"]), self.capsys.readouterr()
-        assert status == 0, printed.err
+    def run(self, command, status=0):
+        """Return what a command prints. It must end with this exit status."""
+        ended, printed = main([*shlex.split(command), "--seed=0"]), self.capsys.readouterr()
+        assert ended == status, printed.err
         return printed.out
 
     def refusal(self, command):

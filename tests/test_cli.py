@@ -307,7 +307,7 @@ def test_evaluate_flags_a_copy_and_says_what_it_could_not_assess(table, tmp_path
     table[:100].rename(columns=str.upper).to_csv(copy, index=False)
     table[100:].to_csv(holdout, index=False)
     page = tmp_path / "report.html"
-    assert main(["evaluate", real, copy, "--holdout", holdout, "-o", str(page)]) == 0
+    assert main(["evaluate", real, copy, "--holdout", holdout, "-o", str(page)]) == 3
     assert "100 of 100 training rows" in capsys.readouterr().out
     assert "Do not release" in page.read_text()
     assert main(["evaluate", real, holdout, "--target", "outcome"]) == 0

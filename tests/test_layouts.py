@@ -60,7 +60,7 @@ def test_two_delimiters_that_both_fit_are_asked_about(cli, rng):
     assert "--delimiter ',' or --delimiter ';'" in cli.refusal("impute in.csv -o out.csv")
     cli.run("impute in.csv -o out.csv --delimiter ';'")
     assert list(read("out.csv", delimiter=";")) == ["Mass, kg", "Span, m"]
-    cli.run("evaluate in.csv in.csv --delimiter ';'")
+    cli.run("evaluate in.csv in.csv --delimiter ';'", status=3)
 
 
 @pytest.mark.parametrize(
@@ -223,7 +223,7 @@ def test_hidden_sheets_and_notes_are_read_only_when_named(cli, orders):
     assert "The sheets are ['About'" in cli.refusal("impute in.xlsx --sheet May -o out.csv")
     cli.save(orders, "in.parquet")
     assert "Only a workbook" in cli.refusal("impute in.parquet --sheet Sheet -o out.csv")
-    cli.run("evaluate in.parquet in.xlsx --sheet Sheet")
+    cli.run("evaluate in.parquet in.xlsx --sheet Sheet", status=3)
 
 
 def test_a_workbooks_mixed_column_keeps_each_cells_type(cli, orders):

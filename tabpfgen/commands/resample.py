@@ -12,7 +12,7 @@ import pandas as pd
 
 import tabpfgen
 from tabpfgen._writing import check_output, drafting
-from tabpfgen.commands.audit import audit, check_report, hold_back
+from tabpfgen.commands.audit import audit_replacement, check_report, hold_back
 from tabpfgen.commands.inputs import Input, describe_types, pairs, some
 from tabpfgen.files.tables import SUFFIXES, check_room, has_types, write_table
 from tabpfgen.table.containers import read_xy
@@ -132,7 +132,7 @@ def _summarize(source: Input, X: pd.DataFrame, y: Any, generator: Any) -> _Outco
 
 
 def _replace(source: Input, X: pd.DataFrame, y: Any, generator: Any) -> _Outcome:
-    options, table = source.options, source.spelling.table
+    options = source.options
     if options.report is None and (options.sensitive, options.holdout_share) != (None, None):
         raise ValueError("--sensitive and --holdout-share are for a report. Give --report.")
     if options.sensitive is not None:
@@ -149,12 +149,8 @@ def _replace(source: Input, X: pd.DataFrame, y: Any, generator: Any) -> _Outcome
     def finish(written: Path) -> list[str]:
         if options.report is None:
             return ["This is measured protection, not differential privacy. --report audits it."]
-        ids = {name: kind for name, kind in fitted.column_types_.items() if kind == "id"}
-        tables = table[~held], source.read_other(written), table[held] if held.any() else None
-        report = audit(source, *tables, source.declared | ids, fitted.target_type_ or "auto")
-        with drafting(options.report, options.force) as draft:
-            report.save(draft)
-        return ["", str(report), f"Wrote the report to {options.report}."]
+        settings = fitted.get_params(deep=False) | {"model": Path(str(fitted.model)).name}
+        return ["", audit_replacement(source, written, held, settings, fitted.column_types_)]
 
     made = f"all synthetic, from {(~held).sum():,} real rows"
     made += f", with {held.sum():,} more held back for the report" * bool(held.any())

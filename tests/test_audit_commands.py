@@ -1,0 +1,56 @@
+from pathlib import Path
+
+import pytest
+from populations import full_names, payslips, residents, staff
+
+from tabpfgen.commands import audit
+from tabpfgen.commands.inputs import Input
+
+
+@pytest.fixture
+def panel(rng):
+    return payslips(rng, staff(rng, 120).assign(x=full_names(rng, 120)))
+
+
+@pytest.mark.parametrize("target", ["", "--target shift"])
+def test_replace_holds_out_whole_people(cli, panel, monkeypatch, target):
+    seen, evaluate = [], audit.evaluate
+    monkeypatch.setattr(audit, "evaluate", lambda *a, **k: seen.extend(a) or evaluate(*a, **k))
+    cli.save(panel[["x", "hours", "bonus", "shift"]], "in.csv")
+    cli.run(f"replace in.csv -o out.csv --report audit.html --min-count 20 {target}")
+    real, _, holdout, _ = seen
+    assert real.x.nunique() + holdout.x.nunique() == 120
+    assert 30 <= holdout.x.nunique() <= 40
+    page = Path("audit.html").read_text(encoding="utf-8")
+    assert "min_count=20" in page
+    assert "In the generator" in page
+
+
+@pytest.mark.parametrize("before", [None, "an earlier table"])
+def test_a_failed_audit_leaves_no_table(cli, rng, monkeypatch, before):
+    table = residents(rng, 300)
+    cli.save(table, "in.csv")
+    # The draft reads as if the generator had copied the real rows.
+    monkeypatch.setattr(Input, "read_other", lambda *_: table)
+    if before:
+        Path("out.csv").write_text(before)
+    printed = cli.run("replace in.csv -o out.csv --report audit.html --force", status=3)
+    assert "out.csv was not written" in printed
+    assert "Do not release" in Path("audit.html").read_text(encoding="utf-8")
+    left = {path.name: path.read_text() for path in Path().rglob("*out.csv")}
+    assert left == ({"out.csv": before} if before else {})
+
+
+@pytest.mark.parametrize(
+    ("option", "told"),
+    [
+        ("", "told apart by 'x': 60"),
+        ("--person BORN,zip", "told apart by 'born', 'zip': 60"),
+        ("--person none", "Each row counts as one person"),
+    ],
+)
+def test_evaluate_takes_the_person(cli, panel, option, told):
+    cli.save(panel.loc[:59], "real.csv")
+    cli.save(panel.loc[60:], "fresh.csv")
+    assert told in cli.run(f"evaluate real.csv fresh.csv {option}")
+    assert "--person" in cli.refusal("evaluate real.csv fresh.csv --person nobody")
