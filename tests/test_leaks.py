@@ -199,6 +199,9 @@ def test_serial_keys_fail_only_with_their_owners_traits(rng):
     real, holdout = split_rows(payslips(rng, people))
     assert "fail" not in audit(real, payslips(rng, make()), holdout).values()
     assert audit(real, payslips(rng, people), holdout)["real_people"] == "fail"
+    others = payslips(rng, make().assign(worker=range(201, 401)))
+    assert "fail" not in audit(real, payslips(rng, make()), others).values()
+    assert audit(real, payslips(rng, people), others)["real_people"] == "fail"
 
 
 @pytest.mark.parametrize(
@@ -210,6 +213,8 @@ def test_serial_keys_fail_only_with_their_owners_traits(rng):
         ("barcode", lambda rng: numbers(rng, 50, 13)),
         ("x", lambda rng: [f"{word} Ward" for word in words(rng, 30)]),
         ("x", lambda rng: COUNTRIES),
+        ("customer", lambda rng: words(rng, 12)),
+        ("depot_id", lambda rng: range(20)),
         ("x", lambda rng: words(rng, 120)),
     ],
 )

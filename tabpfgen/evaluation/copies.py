@@ -91,18 +91,22 @@ def check_ids(reading: Reading) -> list[Check]:
 
 
 def check_people(reading: Reading) -> list[Check]:
-    """Look for the traits of real people, where no held-out people can serve as a control."""
-    tables = reading.tables
+    """Look for the traits of real people in the ways that need no held-out people as a control."""
+    tables, checks = reading.tables, []
+    if not reading.person:
+        return []
     codes = np.column_stack([pd.factorize(cells)[0] for cells in tables.real.T])
     traits = np.flatnonzero(constant_within(codes, tables.real_people))
     if not len(traits):
         return []
     first = np.unique(tables.real_people, return_index=True)[1]
     real, made = (row_keys(rows[:, traits]) for rows in (tables.real[first], tables.synthetic))
-    ratio = len(np.unique(made)) / len(np.unique(real))
-    checks = [
-        _beside_repeats(_PEOPLE, np.isin(real, made), pd.Index(real).duplicated(False), ratio)
-    ]
+    if reading.is_split_by_rows or not len(tables.holdout):
+        ratio, repeats = (
+            len(np.unique(made)) / len(np.unique(real)),
+            pd.Index(real).duplicated(False),
+        )
+        checks.append(_beside_repeats(_PEOPLE, np.isin(real, made), repeats, ratio))
     key, *others = reading.person
     if not others and key in reading.ids and key in reading.frames["synthetic"]:
         # Keys that count from 1 are no secret, unless they keep their owners' traits.
@@ -113,6 +117,8 @@ def check_people(reading: Reading) -> list[Check]:
             for labels in (keys, np.roll(keys, 1))
         )
         checks.append(_beside_repeats(_PEOPLE, own, next_door, 1))
+    if not checks:
+        return []
     check = max(checks, key=lambda check: (check.status == "fail", check.value - check.baseline))
     names = ", ".join(repr(tables.columns[j].name) for j in traits[:MIN_COUNT])
     finding = (
@@ -170,10 +176,9 @@ class _IdColumn:
         if by_chance < _FEW_MATCHES * len(shares):
             chance = _share_of_pairs(len(own), len(other), len(made))
             p = min(p, binom.sf(returned - 1, returned + by_chance, chance) if by_chance else 0)
-        status: Status = "fail" if p < ALARM else "unclear" if p < _DOUBT else "pass"
-        return replace(
-            check, baseline=other.mean(), status=status, finding=check.finding * (p < _DOUBT)
-        )
+        if p >= _DOUBT:
+            return replace(check, baseline=other.mean(), status="pass", finding="")
+        return replace(check, baseline=other.mean(), status="fail" if p < ALARM else "unclear")
 
 
 def _severity(check: Check) -> tuple[int, float]:

@@ -11,7 +11,7 @@ _WORDS: dict[Meaning, str] = {
     "person": """person patient customer client cust employee emp staff worker user member student
         pupil subject subj participant respondent individual applicant borrower claimant holder
         owner payee payer buyer driver passenger guest tenant donor voter player doctor physician
-        nurse teacher manager household hh family account acct card ssn mrn nhs iban passport email
+        nurse teacher manager household hh account acct card ssn mrn nhs iban passport email
         phone mobile pid uid userid personid patientid customerid kunde kunden mitarbeiter cliente
         paciente paziente usuario empleado utilisateur klant pacjent пациент клиент 患者 客户 顧客
         姓名 氏名""",
@@ -31,8 +31,8 @@ _WORDS: dict[Meaning, str] = {
         central category type class group occupation job title role industry sector diagnosis
         disease condition icd drug procedure treatment species course ticket order invoice batch
         date time timestamp day week month year period amount price cost income salary revenue
-        sales balance total count population pop gdp size volume weight wgt
-        filiale laden land stadt ort abteilung
+        sales balance total count population pop gdp size volume weight wgt plot stratum psu
+        cluster community cohort wave session filiale laden land stadt ort abteilung
         produkt magasin pays ville produit tienda sucursal pais ciudad producto negozio paese loja
         winkel""",
 }

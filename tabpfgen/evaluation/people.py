@@ -131,13 +131,15 @@ class _Search:
         ):
             return 0
         has_personal = bool((traits & self.is_personal).any())
-        if is_identifier or (is_named and header == "person"):
+        is_code = what_is_held(cells) != "text" or self._has_digits(j)
+        # A few plain words under "customer" or "subject" are more likely segments or topics.
+        is_plausible = has_personal or self.levels[j] >= _MANY_GROUPS
+        if is_identifier or (is_named and header == "person" and (is_code or is_plausible)):
             return 3 + has_personal
-        if is_named and (has_personal or traits.any() or self.levels[j] >= _MANY_GROUPS):
+        if is_named and is_plausible:
             return 2
         if not self._may_be_key(j):
             return 0
-        is_code = what_is_held(cells) != "text" or self._has_digits(j)
         witnesses = traits & (self.is_personal | is_code)
         return int(any(self._is_scattered(k, j) for k in np.flatnonzero(witnesses).tolist()))
 

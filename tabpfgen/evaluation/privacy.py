@@ -70,9 +70,7 @@ _SHARED = Check(
 
 def check_privacy(reading: Reading, sensitive: int | None, rng: np.random.Generator) -> list[Check]:
     """Run the checks that the tables allow, and list the others as not assessed."""
-    tables, people = reading.tables, []
-    if reading.person and (reading.is_split_by_rows or not len(tables.holdout)):
-        people = check_people(reading)
+    tables, people = reading.tables, check_people(reading)
     if reading.is_split_by_rows:
         people.append(_report_shared(reading))
         # Such a holdout can still show that single rows were memorized.
