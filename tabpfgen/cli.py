@@ -1,12 +1,14 @@
 """The command line's options. Heavy libraries load only once a command has work to do."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
 from tabpfgen import __version__
+from tabpfgen.commands import LeakError
 
 
 class _Parser(argparse.ArgumentParser):
@@ -16,6 +18,9 @@ class _Parser(argparse.ArgumentParser):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A console may lack the letters of a column's name, which is no reason to fail.
+        sys.stdout.reconfigure(errors="backslashreplace")
     options = _parser().parse_args(arguments)
     try:
         if options.command == "demo":
@@ -34,8 +39,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
             from tabpfgen.commands.resample import resample_file
 
             print(resample_file(options))
+    except LeakError as leak:
+        print(leak)
+        return 3
     except (ValueError, OSError) as error:
         print("Error:", " ".join(str(error).splitlines()), file=sys.stderr)
+        return 1
+    except MemoryError:
+        print("Error: The table does not fit in memory. Give a part of it.", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
@@ -55,7 +66,12 @@ def _parser() -> argparse.ArgumentParser:
         default="auto",
         help="auto, minority, a minority-to-majority ratio, or final counts as in yes=500,no=800",
     )
-    balance.set_defaults(target_type="classes")
+    balance.add_argument(
+        "--target-type",
+        choices=["auto", "classes"],
+        default="auto",
+        help="classes: balance even what looks like a quantity, or like one class spelled two ways",
+    )
 
     augment = commands.add_parser("augment", help="add rows in the table's own class shares")
     augment.add_argument(
@@ -78,8 +94,9 @@ def _parser() -> argparse.ArgumentParser:
         "--report", type=Path, metavar="FILE", help="hold rows back, and audit the output in HTML"
     )
     replace.add_argument(
-        "--holdout-share", type=float, metavar="SHARE", help="of the rows, for the report"
+        "--holdout-share", type=float, metavar="SHARE", help="of the people, for the report"
     )
+    replace.set_defaults(person="auto")
 
     summarize = commands.add_parser("summarize", help="make a few rows that stand in for many")
     summarize.add_argument("--rows", type=int, default=1000, metavar="N", help="default: 1000")
@@ -105,6 +122,12 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("synthetic", type=Path, metavar="SYNTHETIC")
     evaluate.add_argument(
         "--holdout", type=Path, metavar="FILE", help="real rows it never saw, which privacy needs"
+    )
+    evaluate.add_argument(
+        "--person",
+        default="auto",
+        metavar="COLUMN",
+        help="whose row it is: a column, several as in A,B, or none (default: found)",
     )
     evaluate.add_argument(
         "-o",
@@ -136,6 +159,21 @@ def _parser() -> argparse.ArgumentParser:
 
     commands.add_parser("demo", help="balance a real table, and compare the result with SMOTE's")
     return parser
+
+
+def _delimiter(text: str) -> str:
+    mark = "\t" if text in ("tab", "\\t") else text
+    if len(mark) != 1 or mark in '"\r\n':
+        raise argparse.ArgumentTypeError(
+            f"give one character other than a quote, or tab; got {text!r}"
+        )
+    return mark
+
+
+def _row(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"give a row's number, or 0; got {text!r}")
+    return int(text)
 
 
 def _add_constraints(command: argparse.ArgumentParser) -> None:
@@ -177,6 +215,13 @@ def _add_shared_options(command: argparse.ArgumentParser) -> None:
         help="read a column as numeric, categorical or id; may be repeated",
     )
     add("--encoding", default="utf-8", help="of the input and the output (default: utf-8)")
+    add("--delimiter", type=_delimiter, metavar="MARK", help="a character, or tab (default: found)")
+    add(
+        "--header",
+        type=_row,
+        metavar="ROW",
+        help="the row of names, or 0 for none (default: found)",
+    )
     add("--sheet", metavar="NAME", help="of a workbook that has several")
     add("--decimal", choices=[".", ","], metavar="MARK", help=". or , where the file is unclear")
     add("--dates", choices=["day-first", "month-first"], help="where the file is unclear")
