@@ -26,7 +26,7 @@ def replaced(X, y=None, n_rows=None, seed=0, **options):
 
 def test_a_table_comes_back_in_its_own_shape(customers, device):
     X, y = customers
-    X.index = y.index = [f"person {k // 2}" for k in range(200)]
+    X.index = y.index = [f"batch {k // 2}" for k in range(200)]
     before = X.copy()
     replacer = TabPFGenReplacer(generator=TabPFGen(device=device), random_state=0)
     new, labels = replacer.fit_resample(X, y)
@@ -137,8 +137,8 @@ def test_ids_names_and_free_text_become_fresh_placeholders(rng):
         {
             "row": np.arange(N),
             "name": pd.Categorical([f"Person {k}" for k in range(N)]),
-            "contact": [f"{k % 40}@example.org" for k in range(N)],
-            "customer_id": rng.integers(1000, 1050, N),
+            "contact": [f"{k}@example.org" for k in range(N)],
+            "customer_id": rng.permutation(9000)[:N],
             "note": [f"synthetic-{k}" if k % 4 else None for k in range(N)],
             "x": rng.normal(size=N) + Y,
         }

@@ -26,7 +26,7 @@ from tabpfgen.generate.source import Settings, Source
 from tabpfgen.model._tabpfn import load_model
 from tabpfgen.privacy.bounding import rows_to_fit
 from tabpfgen.privacy.people import People
-from tabpfgen.privacy.reading import Reading
+from tabpfgen.privacy.reading import Reading, read_people
 from tabpfgen.privacy.refusals import refuse_exposed
 from tabpfgen.reduce.strata import at_most
 from tabpfgen.table.conditions import Conditions
@@ -217,15 +217,17 @@ class TabPFGen(BaseEstimator):
         self, table: pd.DataFrame, index: pd.Index | None, target: Target, n_rows: int
     ) -> None:
         rng, min_count, declared = self._rng, self.min_count, self.column_types or {}
-        reading = Reading(table, index, target, self.person, declared, min_count, rng)
-        is_refused = reading.owners.holders(target.codes).min() < min_count
+        reading, whole, owners = read_people(
+            table, index, target, self.person, declared, min_count, rng
+        )
+        is_refused = owners.holders(target.codes).min() < min_count
         if is_refused and self.target_type == "auto" and is_bell_shaped(target):
             target = read_target(target.values, len(table), "continuous")
         for rule in self._constraints:
             if isinstance(rule, Between | Below):
                 reading.refuse_labels(rule.columns, "it cannot have bounds")
-        whole, target, valid = keep_valid_rows(reading.table, target, self._constraints)
-        owners = Owners(reading.owners.of_rows[valid])
+        whole, target, valid = keep_valid_rows(whole, target, self._constraints)
+        owners = Owners(owners.of_rows[valid])
         refuse_exposed(target, reading.people, owners, min_count)
         limit = int(np.clip(_FIT_CELLS // whole.shape[1], *_PRIVATE_FIT_ROWS))
         rows = rows_to_fit(owners, target.codes, limit, min_count, rng)

@@ -8,24 +8,27 @@ import numpy as np
 import pandas as pd
 
 from tabpfgen._arrays import Floats, Ints
-from tabpfgen.privacy.headers import NOT_PEOPLE, Role, read_header
+from tabpfgen.privacy.headers import NOT_PEOPLE, PEOPLE, Role, read_header
 from tabpfgen.privacy.names import are_full_names, are_name_parts, are_shaped_as_names
 from tabpfgen.table.hiding import EMAIL
-from tabpfgen.table.kinds import FEW_VALUES
 from tabpfgen.table.numbers import to_floats, what_is_held
+from tabpfgen.table.written import CLOCK, DATE, ELAPSED, FEW_VALUES
 
 _READ_VALUES = 300
 _MOST = 0.8
 # Whole numbers of this many digits are seldom measured, and codes of this many seldom categories.
 _LONG_DIGITS, _CODE_DIGITS = 7, 4
+# Longer ones than a card's are mostly nanoseconds and the like, unless they repeat.
+_CARD_DIGITS = 17
 # Unix time from 1990 to 2040, and the longest and shortest stretch of it that a table covers.
 _EPOCH, _EPOCH_SPAN = (6.3e8, 2.2e9), (1e5, 7e8)
-_DAY = r"\d{1,4}[-/.]\w{1,3}[-/.]\d{2,4}(?:[ T]\d\d?:.*)?"
+# Text with many digits that is no code: dates, times, quarters, amounts and ranges.
 _QUANTITY = "|".join(
     [
-        _DAY,
-        r"\d\d?:\d\d.*",
-        r"(?:19|20)\d\d[-/ ]?[A-Za-z]{0,3}\d{0,2}|[A-Za-z]\w{1,8}[-/ ](?:19|20)\d\d",
+        DATE,
+        ELAPSED,
+        rf"{CLOCK}.*",
+        r"(?:19|20)\d\d[-/: ]?[A-Za-z]{0,3}\d{0,2}|[A-Za-z]\w{1,8}[-/ ](?:19|20)\d\d",
         r"\D*[\d,]*\d[.,]\d+\D*|\d+ ?[a-z%]{1,6}",
         r"\D*[\d,]*[01]\D{0,2} ?(?:-|to) ?\D?[\d,]*(?:00|99)\D*|(?:19|20)\d\d[-/](?:19|20)\d\d",
     ]
@@ -52,7 +55,7 @@ class Column:
         if self.held == "text":
             values = values.astype(object).map(str)
             values = values.mask(values.str.strip() == "", "(blank)")
-            if values.head(_READ_VALUES).str.fullmatch(_DAY).mean() > _MOST:
+            if values.head(_READ_VALUES).str.fullmatch(DATE).mean() > _MOST:
                 self.held = "dates"
                 values = pd.to_datetime(values, format="mixed", errors="coerce", utc=True)
         keys = values.to_numpy(object) if self.held == "text" else to_floats(values)
@@ -63,6 +66,10 @@ class Column:
         if self.held == "numbers":
             self.numbers: Floats = self.values[~np.isnan(self.values)]
             is_plain = values.dtype.kind not in "mb" and self.numbers.min() >= -1
+            if values.dtype.kind == "f" and not self._is_called_key:
+                # Past its precision a float is whole, whatever it measures.
+                bits = np.finfo(getattr(values.dtype, "numpy_dtype", values.dtype)).nmant
+                is_plain &= self.numbers.max() < 2.0 ** (bits + 1)
             self.is_whole = bool(is_plain and (self.numbers == self.numbers.round()).all())
             self._read_calendar()
         elif self.held == "text" and self.role is None and (stem := self._stem()):
@@ -102,6 +109,10 @@ class Column:
         is_as_long = low >= 10 ** (_CODE_DIGITS - 1) and len(f"{low:.0f}") == len(f"{high:.0f}")
         return bool(len(self) > (high - low) / 3 or (is_as_long and not self._is_round()))
 
+    @property
+    def _is_called_key(self) -> bool:
+        return self.says_key or self.role in PEOPLE
+
     @cached_property
     def _texts(self) -> pd.Series:
         places = np.linspace(0, len(self) - 1, min(len(self), _READ_VALUES)).astype(int)
@@ -140,15 +151,17 @@ class Column:
         is_even = (digits == usual).mean() > _MOST or (
             usual > _LONG_DIGITS + 1 and (np.abs(digits - usual) <= 2).mean() > _MOST
         )
-        return bool(usual >= _LONG_DIGITS and is_even and not self._is_round())
+        is_long = _LONG_DIGITS <= usual <= _CARD_DIGITS or (
+            usual > _CARD_DIGITS and (self._is_called_key or self.counts.mean() > 1.5)
+        )
+        return bool(is_long and is_even and not self._is_round())
 
     def _is_round(self) -> bool:
         return bool((self.numbers % 100 == 0).mean() > 0.5 and self.numbers.max() < 2**53)
 
     def _read_calendar(self) -> None:
         """Read Unix times and YYYYMMDD as dates, unless the header says that they are keys."""
-        is_key = self.says_key or self.role in (Role.PERSON, Role.ACCOUNT, Role.STAFF)
-        if not self.is_whole or is_key or (low := self.numbers.min()) < 10**7:
+        if not self.is_whole or self._is_called_key or (low := self.numbers.min()) < 10**7:
             return
         days = self.values // 10 ** (len(f"{low:.0f}") - 8)
         seconds = self.values / 1000 ** ((len(f"{low:.0f}") - 9) // 3 if low > 1e9 else 0)

@@ -22,18 +22,19 @@ class Role(Enum):
     POSTCODE = auto()
 
 
+PEOPLE = (Role.PERSON, Role.ACCOUNT, Role.STAFF)
 NOT_PEOPLE = (Role.THING, Role.MEASURE, Role.BIRTH, Role.SEX, Role.POSTCODE)
 _WORDS = {
     Role.PERSON: """
-        person individual patient pat subject subj participant respondent customer cust client user
-        member employee emp worker student pupil child applicant candidate borrower debtor payee
-        payer holder cardholder policyholder owner beneficiary claimant insured subscriber donor
-        voter taxpayer tenant resident guest passenger buyer shopper player athlete defendant
-        inmate citizen sender recipient name fullname username login ssn sin nino nhs mrn pid
-        passport cpf dni nif bsn pesel aadhaar
-        kunde kunden patienten personal mitarbeiter benutzer teilnehmer mitglied personne employe
-        utilisateur eleve persona paciente cliente usuario empleado alumno paziente utente klant
-        pacjent klient kund pessoa пациент клиент фио 患者 客户 用户 姓名 氏名 顧客 환자 고객 이름
+        person individual patient pat subject subj participant respondent customer cust client
+        user member employee emp worker student pupil child applicant candidate borrower
+        debtor payee payer holder cardholder policyholder owner beneficiary claimant insured
+        subscriber donor voter taxpayer tenant resident guest passenger buyer shopper player
+        athlete defendant inmate citizen sender recipient name fullname username login ssn sin
+        nino nhs mrn pid passport cpf dni nif bsn pesel aadhaar kunde kunden patienten
+        personal mitarbeiter benutzer teilnehmer mitglied personne employe utilisateur eleve
+        persona paciente cliente usuario empleado alumno paziente utente klant pacjent klient
+        kund pessoa пациент клиент фио 患者 客户 用户 姓名 氏名 顧客 환자 고객 이름
     """,
     Role.ACCOUNT: """
         account acct acc card iban phone telephone tel mobile msisdn email mail address ip device
@@ -52,18 +53,18 @@ _WORDS = {
     """,
     Role.THING: """
         shop store branch outlet merchant retailer supplier vendor warehouse depot plant factory
-        firm company employer bank brand make manufacturer model product book film movie item article sku ward
-        clinic hospital facility site centre center department dept division office school
-        university college course class team club league route line flight airline carrier airport
-        origin destination dest station stop port country nation nationality state province region
-        county district municipality city town village neighborhood neighbourhood borough area zone
-        location place market sector industry occupation occ job title profession position
+        firm company employer bank brand make manufacturer model product book film movie item
+        article sku ward clinic hospital facility site centre center department dept division office
+        school university college course class team club league route line flight airline carrier
+        airport origin destination dest station stop port country nation nationality state province
+        region county district municipality city town village neighborhood neighbourhood borough
+        area zone location place market sector industry occupation occ job title profession position
         specialty speciality education language currency diagnosis diag icd drug medication
         procedure treatment disease species breed variety colour color category cat type kind level
         grade status segment tier plan channel campaign genre topic question sensor machine cabin
-        room version year yr month week day hour minute time date timestamp period quarter wave
-        season filiale laden geschaft produkt artikel land stadt ort abteilung strecke linie jahr
-        magasin boutique produit pays ville service ligne annee tienda sucursal producto pais
+        room batch lot version year yr month week day hour minute time date timestamp period quarter
+        wave season filiale laden geschaft produkt artikel land stadt ort abteilung strecke linie
+        jahr magasin boutique produit pays ville service ligne annee tienda sucursal producto pais
         ciudad sala ruta loja cidade negozio reparto paese citta winkel afdeling
     """,
     Role.MEASURE: """

@@ -11,7 +11,7 @@ from tabpfgen.privacy.agreement import coinciding_pairs, compare
 from tabpfgen.privacy.columns import Column, Content
 from tabpfgen.privacy.headers import Role
 from tabpfgen.privacy.keys import is_of_a_thing
-from tabpfgen.table.kinds import FEW_VALUES
+from tabpfgen.table.written import FEW_VALUES
 
 _DAY, _GENERATION = 86_400, 15 * 365 * 86_400
 # Birth dates, postcodes and sexes mark people if rows share them this many times more often than

@@ -1,18 +1,19 @@
 """The columns that are keys, and which of them says whose row it is."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from tabpfgen.privacy.agreement import Agreement, compare, is_contiguous
 from tabpfgen.privacy.columns import Column, Content
-from tabpfgen.privacy.headers import NOT_PEOPLE, Role
-from tabpfgen.table.kinds import FEW_VALUES
+from tabpfgen.privacy.headers import NOT_PEOPLE, PEOPLE, Role
 from tabpfgen.table.owners import Owners
+from tabpfgen.table.written import FEW_VALUES
 
 # No value of a key has more than this share of the rows, unless its header or content vouches.
 _LARGEST = 0.15
@@ -64,14 +65,20 @@ class Key:
 
 
 def find_keys(
-    table: pd.DataFrame, columns: Sequence[Column], free: Sequence[Column], ids: Sequence[Column]
+    table: pd.DataFrame, columns: Sequence[Column], declared: Mapping[Any, str]
 ) -> list[Key]:
-    """Return the keys among the `free` columns, whose type is open, and the declared `ids`."""
+    """Return the keys among the table's columns, which `columns` begins with.
+
+    A column that is declared as anything but an id is a key only if it surely stands for people.
+    """
     keys = []
-    for column in [*free, *ids]:
-        others = [other for other in columns if other is not column]
-        standing = _standing(column, others, column in ids)
-        if standing is not None:
+    for column in columns[: table.shape[1]]:
+        others, kind = (
+            [other for other in columns if other is not column],
+            declared.get(column.name),
+        )
+        standing = read_standing(column, others, is_id=kind == "id")
+        if standing is not None and (kind in (None, "id") or standing >= Standing.ACCOUNT):
             cells = table[column.name]
             keys.append(Key(column, standing, others, cells.nunique(), cells.count()))
     return keys
@@ -87,7 +94,8 @@ def is_of_a_thing(column: Column, others: Sequence[Column]) -> bool:
     )
 
 
-def _standing(column: Column, others: Sequence[Column], is_declared: bool) -> Standing | None:
+def read_standing(column: Column, others: Sequence[Column], *, is_id: bool) -> Standing | None:
+    """Return what a column stands for, or None if it is no key. `is_id` says that it is one."""
     role, content, is_many = column.role, column.content, len(column) >= FEW_VALUES
     if content is Content.NAME:
         if role in (*NOT_PEOPLE, Role.STAFF):
@@ -95,37 +103,30 @@ def _standing(column: Column, others: Sequence[Column], is_declared: bool) -> St
         return Standing.PERSON if role in (Role.PERSON, Role.NAME_PART) else Standing.ACCOUNT
     if content is Content.NAME_PART and role not in (Role.PERSON, Role.STAFF):
         return Standing.LABEL
-    if not is_declared and (not column.can_be_key or (len(column) < 3 and content is None)):
+    if not is_id and (not column.can_be_key or (len(column) < 3 and content is None)):
         return None
     if role in NOT_PEOPLE:
         is_code = role is Role.THING and (content is Content.CODE or (column.says_key and is_many))
-        return Standing.LABEL if is_declared else Standing.THING if is_code else None
-    if (
-        content is Content.CODE
-        and not column.says_key
-        and role is None
-        and _is_related(column, others)
-    ):
-        return None
-    is_marked = is_declared or column.says_key or content is Content.CODE
-    if role in (Role.PERSON, Role.ACCOUNT, Role.STAFF):
-        if is_marked or content is not None or _can_be_people(column, others):
-            return Standing[role.name]
-        return None
+        return Standing.LABEL if is_id else Standing.THING if is_code else None
+    is_code = content is Content.CODE and (role is not None or not _is_related(column, others))
+    is_marked = is_id or column.says_key or is_code
+    if role in PEOPLE:
+        is_key = is_marked or content is not None or _can_be_people(column, others)
+        return Standing[role.name] if is_key else None
     if role is Role.EVENT:
         return Standing.EVENT if is_marked else None
-    if is_marked or (is_many and _behaves_as_key(column, others)):
-        if is_of_a_thing(column, others) and column.counts.max() > 1 and not is_marked:
-            return None
-        if content is Content.CODE and column.is_whole and is_many:
-            return Standing.ACCOUNT
-        return Standing.UNKNOWN if is_many else Standing.LABEL
-    return Standing.LABEL if content is Content.LABEL else None
+    if is_many and is_code and column.is_whole:
+        return Standing.ACCOUNT
+    if is_many and (is_marked or _behaves_as_key(column, others)):
+        return Standing.UNKNOWN
+    return Standing.LABEL if is_marked or content is Content.LABEL else None
 
 
 def _can_be_people(column: Column, others: Sequence[Column]) -> bool:
     """Whether a column named for people lists them, and is not their number or their kind."""
-    if len(column) >= FEW_VALUES and (column.held == "text" or column.says_number or column.is_flat):
+    if len(column) >= FEW_VALUES and (
+        column.held == "text" or column.says_number or column.is_flat
+    ):
         return True
     is_numbered = column.is_whole or all(any(map(str.isdigit, v)) for v in column.values)
     found = compare(column.codes, others)
@@ -142,6 +143,8 @@ def _behaves_as_key(column: Column, others: Sequence[Column]) -> bool:
     if column.is_whole and not (is_run or column.is_flat):
         return False
     found = compare(column.codes, others)
+    if (is_run or found.is_found) and is_of_a_thing(column, others):
+        return False
     if found.timed and (is_run or found.alike):
         return True
     if column.is_whole:

@@ -7,12 +7,14 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from tabpfgen._arrays import Ints
 from tabpfgen.privacy.columns import Column, Content
 from tabpfgen.privacy.headers import Role
 from tabpfgen.privacy.keyless import are_copies, find_baselines, find_demographics, joint_codes
-from tabpfgen.privacy.keys import Key, Standing, find_keys
-from tabpfgen.table.kinds import FEW_VALUES, not_a_column
+from tabpfgen.privacy.keys import Key, Standing, find_keys, read_standing
+from tabpfgen.table.kinds import not_a_column
 from tabpfgen.table.owners import Owners
+from tabpfgen.table.written import FEW_VALUES
 
 _READ_CELLS, _READ_ROWS = 2_000_000, (2000, 50_000)
 # Two ways to group the rows find the same people if neither has this many times more groups.
@@ -55,7 +57,7 @@ class People:
 class Survey:
     """Reads a table's columns, or a sample of a long one's, for keys and people.
 
-    `declared` types are left as they are, and `target` is only evidence.
+    `own` are the table's columns, and `columns` has the target too, which is only evidence.
     """
 
     def __init__(
@@ -69,21 +71,26 @@ class Survey:
             named.append((target.name, target.take(rows)))
         codes = pd.DataFrame({j: pd.factorize(cells)[0] for j, (_, cells) in enumerate(named)})
         # Duplicates agree in everything and prove nothing, and a row number would hide them.
-        self.is_serial = np.array(
-            [_is_row_number(*pair) for pair in named] if len(named) > 1 else [False]
-        )
+        self.is_serial = np.array([_is_row_number(*pair) for pair in named])
         self.is_serial &= not self.is_serial.all()
         self.hashes = pd.util.hash_pandas_object(codes.loc[:, ~self.is_serial], index=False)
         distinct = ~self.hashes.duplicated().to_numpy()
         self.columns = [Column(name, cells[distinct]) for name, cells in named]
         self.own = self.columns[: table.shape[1]]
-        self.target = None if target is None else self.columns[-1]
-        free = [column for column in self.own if column.name not in declared]
-        ids = [column for column in self.own if declared.get(column.name) == "id"]
-        self.keys = find_keys(table, self.columns, free, ids)
+        self.keys = find_keys(table, self.columns, declared)
+
+    def target_names_people(self) -> bool:
+        """Whether the target's values are people themselves."""
+        standing = read_standing(self.columns[-1], self.own, is_id=False)
+        return self.columns[-1].content is Content.NAME or standing in (
+            Standing.PERSON,
+            Standing.ACCOUNT,
+        )
 
     def find_people(self, person: Any, least: int) -> tuple[People, Owners]:
         """Follow `TabPFGen`'s `person`. A key of under `least` values is a last resort."""
+        basis: Basis
+        names: list[Hashable]
         if person is None:
             basis, names = "one row each", []
         elif isinstance(person, str) and person == "auto":
@@ -99,7 +106,7 @@ class Survey:
         owners = _group(self.table, names)
         if not owners.repeat:
             basis, names = "one row each", []
-        return People(basis, tuple(names), len(owners), len(self.table)), owners  # type: ignore[arg-type]
+        return People(basis, tuple(names), len(owners), len(self.table)), owners
 
     def _search(self, least: int) -> tuple[Basis, list[Hashable]]:
         repeated = [key for key in self.keys if key.n_values < key.n_cells]
@@ -159,12 +166,12 @@ def _best(keys: Sequence[Key], rivals: Sequence[Key]) -> Key:
 def _is_surely_people(key: Key) -> bool:
     """Whether a key with few values is one of too few people, and not of their doctors, say."""
     is_bare_id = key.column.role is None and str(key.column.name).casefold() == "id"
-    return (
-        key.column.role in (Role.PERSON, Role.ACCOUNT) and key.standing >= Standing.ACCOUNT
-    ) or (key.n_values > 2 and (key.names_people or is_bare_id))
+    is_called_so = key.column.role is Role.PERSON and key.standing is Standing.PERSON
+    is_account = key.column.role is Role.ACCOUNT and key.column.content is Content.CODE
+    return is_called_so or is_account or (key.n_values > 2 and (key.names_people or is_bare_id))
 
 
-def _are_the_same(one: Any, other: Any) -> bool:
+def _are_the_same(one: Ints, other: Ints) -> bool:
     return len(Owners(one).pairs(other)) <= _SAME_PEOPLE * min(len(set(one)), len(set(other)))
 
 

@@ -1,10 +1,12 @@
 """Fresh labels for a key that is not the rows' person, such as their doctor."""
 
+from collections.abc import Hashable, Iterator
+
 import numpy as np
 import pandas as pd
 
 from tabpfgen.table.codec import rank_cells
-from tabpfgen.table.hiding import Placeholders, forget_categories, hide_rare, is_common
+from tabpfgen.table.hiding import Placeholders, forget_categories, is_common
 from tabpfgen.table.kinds import infer_kinds
 from tabpfgen.table.owners import Owners
 from tabpfgen.table.relations import LOG_CHANCE
@@ -18,7 +20,23 @@ def relabel(cells: pd.Series, rng: np.random.Generator) -> pd.Series:
     return fresh.take(np.r_[rng.permutation(len(values)), -1][codes]).set_axis(cells.index)
 
 
-def is_attribute(cells: pd.Series, holders: Owners, n_repeats: int) -> bool:
+def hide_attributes(
+    key: pd.Series, table: pd.DataFrame, owners: Owners, min_count: int, rng: np.random.Generator
+) -> Iterator[tuple[Hashable, pd.Series | None]]:
+    """Yield the columns that a key determines, without the values that few of its holders have.
+
+    None stands for a column that has no other values.
+    """
+    codes = pd.factorize(key)[0]
+    shared = owners.holders(codes + 1)[1:]
+    if shared.max(initial=0) >= max(min_count, 2):
+        holders = Owners(np.where(codes < 0, -1 - owners.of_rows, codes))
+        for name, cells in table.items():
+            if _is_attribute(cells, holders, shared.sum() - len(shared)):
+                yield name, _suppress(cells, holders, min_count, rng)
+
+
+def _is_attribute(cells: pd.Series, holders: Owners, n_repeats: int) -> bool:
     """Whether each of a key's `holders` has one value, more surely than chance would have it.
 
     `n_repeats` counts the people who share a holder with an earlier person.
@@ -29,13 +47,10 @@ def is_attribute(cells: pd.Series, holders: Owners, n_repeats: int) -> bool:
     return bool(log_chance < LOG_CHANCE) and holders.is_personal(codes)
 
 
-def suppress(
+def _suppress(
     cells: pd.Series, holders: Owners, min_count: int, rng: np.random.Generator
 ) -> pd.Series | None:
-    """Withhold the values of an attribute that few holders have, or return None if all are such.
-
-    Numbers move a few ranks along a smooth scale, and rare categories become common ones.
-    """
+    """Move numbers a few ranks along a smooth scale, and turn rare categories into common ones."""
     present = cells.notna().to_numpy()
     holders = holders.take(present)
     own = cells[present].take(holders.firsts).reset_index(drop=True)
@@ -47,10 +62,9 @@ def suppress(
     if kind == "numeric" and len(own) >= min_count:
         new = SmoothScale(own, ranks, everyone, min_count).near(np.arange(len(own)), rng)
     elif common.any():
-        shown = hide_rare(
-            ranks, np.zeros((len(own), 0), dtype=int), np.zeros(0, dtype=bool), everyone, min_count
+        new = own.take(
+            np.where(common, np.arange(len(own)), rng.choice(common.nonzero()[0], len(own)))
         )
-        new = own.take(np.unique(ranks, return_index=True)[1][shown])
     else:
         return None
     spread = new.take(holders.of_rows).set_axis(cells.index[present]).reindex(cells.index)

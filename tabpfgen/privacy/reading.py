@@ -1,6 +1,7 @@
 """A table made ready for the private method: its people found, and its identifiers taken out."""
 
 from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,8 @@ import pandas as pd
 from tabpfgen.privacy.columns import Content
 from tabpfgen.privacy.headers import Role
 from tabpfgen.privacy.keys import Key, Standing
-from tabpfgen.privacy.people import Survey
-from tabpfgen.privacy.pseudonyms import is_attribute, relabel, suppress
+from tabpfgen.privacy.people import People, Survey
+from tabpfgen.privacy.pseudonyms import hide_attributes, relabel
 from tabpfgen.privacy.refusals import NOT_PRIVATE, least_people
 from tabpfgen.table.hiding import is_too_fine
 from tabpfgen.table.labelled import LabelledTable
@@ -18,49 +19,18 @@ from tabpfgen.table.owners import Owners
 from tabpfgen.table.target import Target
 
 
+@dataclass
 class Reading:
-    """`table` has fresh labels for the keys that are not its `people`'s, and `types` their types.
+    """What was found in a table: its `people`, the `types` that this settles, and its keys.
 
-    If a level of the `index` says whose row it is, its levels join the table as its last columns,
-    and `levels` maps these columns to the levels' own names.
+    The `relabelled` columns have fresh labels. If a level of the index says whose row it is, its
+    levels join the table as its last columns, and `levels` maps these to the levels' own names.
     """
 
-    def __init__(
-        self,
-        table: pd.DataFrame,
-        index: pd.Index | None,
-        target: Target,
-        person: Any,
-        declared: Mapping[Any, str],
-        min_count: int,
-        rng: np.random.Generator,
-    ) -> None:
-        levels = _index_columns(index, table.columns)
-        whole = pd.concat([table, levels], axis=1) if levels.shape[1] else table
-        survey = Survey(whole, target.values if target.type else None, declared)
-        if target.type == "classes" and survey.target and survey.target.content is Content.NAME:
-            raise ValueError(
-                "The target's classes are people's names or addresses, and new rows would give "
-                f"them away. Choose another target, or number them. {NOT_PRIVATE}"
-            )
-        self.people, self.owners = survey.find_people(person, least_people(min_count))
-        self.levels: dict[Hashable, Hashable] = {}
-        if index is not None and levels.columns.isin(self.people.columns).any():
-            table, self.levels = whole, dict(zip(levels.columns, index.names, strict=True))
-        self.table, self.types, self.min_count = table.copy(deep=False), dict(declared), min_count
-        self.relabelled: set[Hashable] = set()
-        if self.people.basis == "key":
-            (name,) = self.people.columns
-            if next(column for column in survey.own if column.name == name).can_be_key:
-                self.types[name] = "id"
-        things = {column.name for column in survey.own if column.role is Role.THING}
-        keys = [key for key in survey.keys if key.column.name in table.columns]
-        keys = [key for key in keys if key.is_evident or key.column.name in declared]
-        for key in keys:
-            self._treat_key(key, rng)
-        for key in (key for key in keys if key.standing not in (Standing.THING, Standing.EVENT)):
-            if key.column.content is not Content.NAME_PART:
-                self._protect_holders(whole[key.column.name], things, rng)
+    people: People
+    types: dict[Any, str]
+    levels: dict[Hashable, Hashable]
+    relabelled: set[Hashable] = field(default_factory=set)
 
     def refuse_labels(self, names: Iterable[Hashable], consequence: str) -> None:
         """Refuse a request about the real values of a column that has fresh labels."""
@@ -92,44 +62,73 @@ class Reading:
         X = X.set_index(list(self.levels)).rename_axis(list(self.levels.values()))
         return X, None if y is None else y.set_axis(X.index)
 
-    def _treat_key(self, key: Key, rng: np.random.Generator) -> None:
+
+def read_people(
+    table: pd.DataFrame,
+    index: pd.Index | None,
+    target: Target,
+    person: Any,
+    declared: Mapping[Any, str],
+    min_count: int,
+    rng: np.random.Generator,
+) -> tuple[Reading, pd.DataFrame, Owners]:
+    """Return what was found, the table with fresh labels for its further keys, and its owners."""
+    levels = _index_columns(index, table.columns)
+    whole = pd.concat([table, levels], axis=1) if levels.shape[1] else table
+    survey = Survey(whole, target.values if target.type else None, declared)
+    if target.type == "classes" and survey.target_names_people():
+        raise ValueError(
+            "Each class of the target is a person, whom new rows would give away. Choose another "
+            f"target, or none. {NOT_PRIVATE}"
+        )
+    people, owners = survey.find_people(person, least_people(min_count))
+    reading = Reading(people, dict(declared), {})
+    if index is not None and levels.columns.isin(people.columns).any():
+        table, reading.levels = whole, dict(zip(levels.columns, index.names, strict=True))
+    table = table.copy(deep=False)
+
+    def give_labels(name: Hashable) -> None:
+        table[name], reading.types[name] = relabel(table[name], rng), "categorical"
+        reading.relabelled.add(name)
+
+    for column in survey.own if people.basis == "key" else ():
+        if column.name in people.columns and column.can_be_key:
+            reading.types.setdefault(column.name, "id")
+    keys = [
+        key
+        for key in survey.keys
+        if (name := key.column.name) in table.columns
+        and declared.get(name, "id") == "id"
+        and (key.is_evident or name in declared)
+    ]
+    for key in keys:
         name = key.column.name
-        if self.people.basis == "key" and name in self.people.columns:
-            return
-        cells = self.table[name]
-        if (
-            (key.column.content is Content.NAME_PART and key.standing is Standing.LABEL)
-            or (key.n_values < 2 and key.standing is not Standing.THING)
-            or is_too_fine(cells, self.owners, self.min_count, False)
-            or key.n_values == key.n_cells
-        ):
-            self.types[name] = "id"
+        if _has_no_groups(key, people) or is_too_fine(table[name], owners, min_count, False):
+            reading.types[name] = "id"
         elif key.standing is Standing.THING:
-            self.types[name] = "categorical"
+            reading.types[name] = "categorical"
         else:
-            self._relabel(name, rng)
+            give_labels(name)
 
-    def _relabel(self, name: Hashable, rng: np.random.Generator) -> None:
-        self.table[name], self.types[name] = relabel(self.table[name], rng), "categorical"
-        self.relabelled.add(name)
+    # What a key determines is counted by its holders: a doctor's age is one person's.
+    things = {column.name for column in survey.own if column.role is Role.THING}
+    for key in (key for key in keys if key.standing not in (Standing.THING, Standing.EVENT)):
+        spared = things | reading.relabelled | {n for n, t in reading.types.items() if t == "id"}
+        others = table.loc[:, [name not in spared for name in table.columns]]
+        for name, cells in hide_attributes(whole[key.column.name], others, owners, min_count, rng):
+            if cells is None:
+                give_labels(name)
+            else:
+                table[name] = cells
+    return reading, table, owners
 
-    def _protect_holders(
-        self, key: pd.Series, things: set[Hashable], rng: np.random.Generator
-    ) -> None:
-        """Count what a key determines by its holders: a doctor's age is one person's."""
-        codes = pd.factorize(key)[0]
-        shared = self.owners.holders(codes + 1)[1:]
-        if shared.max(initial=0) < max(self.min_count, 2):
-            return
-        holders = Owners(np.where(codes < 0, -1 - self.owners.of_rows, codes))
-        for name in self.table.columns:
-            if name in things or name in self.relabelled or self.types.get(name) == "id":
-                continue
-            if is_attribute(cells := self.table[name], holders, shared.sum() - len(shared)):
-                if (hidden := suppress(cells, holders, self.min_count, rng)) is None:
-                    self._relabel(name, rng)
-                else:
-                    self.table[name] = hidden
+
+def _has_no_groups(key: Key, people: People) -> bool:
+    """Whether the rows that share a key's value are one person's, or share it by chance."""
+    if key.standing is Standing.THING:
+        return False
+    is_part = key.column.content is Content.NAME_PART and key.standing is Standing.LABEL
+    return is_part or key.column.name in people.columns or key.n_values in (1, key.n_cells)
 
 
 def _index_columns(index: pd.Index | None, taken: pd.Index) -> pd.DataFrame:

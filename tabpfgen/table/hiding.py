@@ -9,12 +9,14 @@ import pyarrow as pa
 from pandas.api.types import infer_dtype
 
 from tabpfgen._arrays import Bools, Ints
-from tabpfgen.table.kinds import FEW_VALUES
 from tabpfgen.table.owners import Owners
+from tabpfgen.table.written import FEW_VALUES
 
 EMAIL = r"[^@\s]+@[^@\s]+\.\w+"
 # Shares of the people: the least in categories that are shown, and the most in those that just are.
 _SHOWN, _AT_THRESHOLD, _AT_THRESHOLD_NOISE = 0.25, 0.05, 0.7
+# Numbers too long for their dtype to hold longer ones give way to short ones, if all exceed this.
+_MOST_MADE = 10**12
 _DONORS = 200
 _DONOR_COLUMNS = 100
 
@@ -93,6 +95,8 @@ class Placeholders:
         if infer_dtype(values) in ("integer", "floating", "mixed-integer-float"):
             # A round number above every real id says no more than how many digits they have.
             self.made = 10 ** len(str(int(max(values.max(), 0))))
+            if self._dtype(self.made + 1) is object and not values.between(0, _MOST_MADE).any():
+                self.made = 0
             return
         texts = values.astype(str)
         stem = "synthetic"

@@ -19,6 +19,7 @@ from tabpfgen.privacy.refusals import NOT_PRIVATE
 from tabpfgen.table.hiding import private_kinds
 from tabpfgen.table.labelled import LabelledTable
 from tabpfgen.table.numbers import Numbers
+from tabpfgen.table.owners import Owners
 from tabpfgen.table.target import read_target
 
 MAX_SMOOTHING = 32.0
@@ -152,7 +153,14 @@ class _Trials:
         )
         n_trials = min(_ATTACKED_PEOPLE / n_people, _ATTACKED_COLUMNS / n_columns, _MAX_TRIALS)
         if table.owners.repeat and not can_judge(table):
-            n_trials = max(n_trials, min(_PANEL_PEOPLE / n_people, _PART_CELLS * 4 / self.cells.size if used else 0, _MAX_TRIALS))
+            n_trials = max(
+                n_trials,
+                min(
+                    _PANEL_PEOPLE / n_people,
+                    _PART_CELLS * 4 / self.cells.size if used else 0,
+                    _MAX_TRIALS,
+                ),
+            )
         self.pairs = [
             [
                 self._part(rows)
