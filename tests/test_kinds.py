@@ -42,6 +42,7 @@ def test_unreadable_quantities_are_refused_unless_declared(spell):
         lambda k: f"{1000 + k} {'ABCDEFGHJ'[k % 9]}K",
         lambda k: f"{k + 1} Mill Road",
         lambda k: f"{40_000_000 + k}Z",
+        lambda k: f"{300 + k}" if k % 15 else f"{300 + k}b",
         lambda k: f"{17_000 + 13 * k}" if k % 4 else f"A/5 {21_000 + k}",
     ],
 )

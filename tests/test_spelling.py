@@ -102,3 +102,23 @@ def test_times_are_read_and_spelled_as_written(words, minutes, spelled):
     assert (spelling.table["x"].dt.total_seconds() / 60).tolist() == minutes
     new = pd.DataFrame({"x": pd.to_timedelta(["13:07:00"])})
     assert spelling.spell(new, 0)["x"].tolist() == [spelled]
+
+
+@pytest.mark.parametrize(
+    ("words", "is_typed"),
+    [
+        (["5", "5.50", "12.25", "NA"], True),
+        (["1", "1.0", "0"], True),
+        (["8", "8.0", "9.5333333"], True),
+        (["296", "296.0", "300.4"], False),
+        (["6.20", "7.5"], False),
+        (["9007199254740993", "0.5"], False),
+        (["24.12.1999", "2000-01-13"], True),
+        (["24.12.99"], False),
+        (["$5", "$6"], False),
+    ],
+)
+def test_text_gives_way_to_values_only_where_nothing_is_lost(words, is_typed):
+    spelling = read(words)
+    spelling.prefer_types(unless=[])
+    assert (spelling.cells["x"].dtype != "string") == is_typed

@@ -16,6 +16,7 @@ _NEGATIVE = "^[^0-9]*[-\u2212(]|-$"
 # Fewer values with a word after them, such as "4G" and "5G", are categories.
 _UNIT_VALUES = 10
 _EXACT_FLOATS = 2**53
+_CODE_PLACES = 4
 
 
 def read_numbers(words: pd.Series, n_cells: int) -> dict[str, Reading]:
@@ -72,6 +73,9 @@ def _are_plain_floats(digits: pd.Series, values: pd.Series) -> bool:
     has_exponent = digits.str.contains("[eE]")
     digits, values = digits[~has_exponent], values[~has_exponent]
     places = digits.str.replace(r"^[0-9]*\.?", "", regex=True).str.len()
+    # Codes such as 428.0 have few decimals, and some are not whole.
+    if (places > _CODE_PLACES).any() or (values % 1 == 0).all():
+        return True
     is_padded = digits.str.contains(r"\.[0-9]+0$").any()
     if is_padded and places[places > 0].nunique() > 1:
         return False

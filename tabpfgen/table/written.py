@@ -77,8 +77,9 @@ def unread_quantities(values: pd.Series) -> list[str]:
     if is_quantity.mean() <= 0.5:
         return []
     units = texts[is_number].str.replace(f"[^{_LETTERS}]", "", regex=True)
-    # Bare digits beside many values such as "PC 17599" are codes too.
+    # Bare digits are codes too beside many values such as "PC 17599", or any such as "207b".
     has_codes = (texts.str.contains("[0-9]") & ~is_quantity).mean() > 0.1
+    has_codes |= texts.str.fullmatch("[0-9]+[A-Da-d]").any()
     is_bare = texts[is_quantity].str.isdecimal().mean() > 0.5
     if units.value_counts(normalize=True)[_MAX_UNITS:].sum() > 0.1 or (has_codes and is_bare):
         return []
