@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tabpfgen._arrays import Floats
 from tabpfgen.files.reading import Reading, keep_best
 from tabpfgen.table.written import CODE, GROUPING, NUMBERS, SYMBOLS, zeros_tell_apart
 
@@ -62,24 +63,24 @@ def _read(numbers: pd.Series, mark: str) -> Reading | None:
     places *= bool(digits.str.fullmatch(rf"[0-9]*\.[0-9]{{{places}}}").all())
     fullness = (group != "").to_numpy(int) + has_unit.to_numpy(int)
     example = re.fullmatch(NUMBERS[mark], numbers.iloc[fullness.argmax()])
-    is_exact = not unit and (is_whole or _are_plain_floats(digits, values))
+    is_exact = not unit and (is_whole or _are_plain_floats(digits, values.to_numpy()))
     return Reading(values.set_axis(numbers), partial(_spell, example, mark, places), is_exact)
 
 
-def _are_plain_floats(digits: pd.Series, values: pd.Series) -> bool:
+def _are_plain_floats(digits: pd.Series, values: Floats) -> bool:
     """Whether floats lose nothing: no digit, and no last zero that is more than padding."""
-    if (values.abs()[digits.str.isdecimal()] >= _EXACT_FLOATS).any():
+    texts = digits.to_numpy(object).astype(np.dtypes.StringDType())
+    places = np.strings.str_len(texts) - np.strings.find(texts, ".") - 1
+    places[is_whole := np.strings.isdecimal(texts)] = 0
+    if (np.abs(values[is_whole]) >= _EXACT_FLOATS).any():
         return False
-    has_exponent = digits.str.contains("[eE]")
-    digits, values = digits[~has_exponent], values[~has_exponent]
-    places = digits.str.replace(r"^[0-9]*\.?", "", regex=True).str.len()
     # Codes such as 428.0 have few decimals, and some are not whole.
-    if (places > _CODE_PLACES).any() or (values % 1 == 0).all():
+    if places.max() > _CODE_PLACES or (values % 1 == 0).all():
         return True
-    is_padded = digits.str.contains(r"\.[0-9]+0$").any()
-    if is_padded and places[places > 0].nunique() > 1:
+    is_padded = (np.strings.endswith(texts, "0") & (places > 1)).any()
+    if is_padded and len(np.unique(places[places > 0])) > 1:
         return False
-    return bool(values.nunique() == len(pd.DataFrame({0: values, 1: places}).drop_duplicates()))
+    return not np.isin(values[is_whole], values[~is_whole]).any()
 
 
 def _spell(example: Any, mark: str, places: int, value: Any) -> str:
