@@ -227,16 +227,16 @@ def test_hidden_sheets_and_notes_are_read_only_when_named(cli, orders):
 
 
 def test_a_workbooks_mixed_column_keeps_each_cells_type(cli, orders):
-    orders["paid"] = ["free", *orders["paid"][1:]]
+    orders["paid"] = ["free", None, *orders["paid"][2:]]
     orders["shop"] = [12, "12b", "007"] * (N // 3)
     book_of(orders).save("in.xlsx")
     cli.run("balance in.xlsx --target returned -o out.xlsx")
     _, *rows = openpyxl.load_workbook("out.xlsx").active.values
     assert [list(row[:-1]) for row in rows[:N]] == orders.to_numpy().tolist()
     assert {row[1] for row in rows[N:]} <= {12, "12b", "007"}
-    assert all(row[3] == "free" or 5 <= row[3] <= 400 for row in rows[N:])
+    assert all(row[3] in ("free", None) or 5 <= row[3] <= 400 for row in rows[N:])
 
 
 def test_row_numbers_without_a_name_are_an_id(cli, orders):
     orders.set_axis(np.arange(N) ** 2).to_csv("in.csv")
-    assert "id: , buyer" in cli.run("impute in.csv -o out.csv")
+    assert "id: (unnamed), buyer" in cli.run("impute in.csv -o out.csv")

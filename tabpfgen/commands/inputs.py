@@ -161,4 +161,4 @@ def describe_types(types: dict[str, str]) -> list[str]:
 def some(names: list[str]) -> str:
     """List the first few names, and count the rest."""
     more = f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else ""
-    return ", ".join(names[:_LISTED]) + more
+    return ", ".join(name or "(unnamed)" for name in names[:_LISTED]) + more

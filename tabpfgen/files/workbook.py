@@ -158,7 +158,7 @@ def _fill(book: Any, batches: Iterable[pd.DataFrame]) -> None:
         for line in lines if row else [cells.columns, *lines]:
             for column, cell in enumerate(line):
                 # Arrow keeps NaN apart from a missing cell.
-                if cell is None or cell != cell:
+                if cell is None or cell != cell or cell == "":
                     continue
                 if isinstance(cell, bool | np.bool_):
                     sheet.write_boolean(row, column, bool(cell))
