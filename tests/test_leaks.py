@@ -102,6 +102,13 @@ def test_identifiers_in_the_index_or_another_column_fail(rng, tables, sort, move
     assert audit(*move(real, fresh.assign(x=real.x), holdout)) == {"real_ids": "fail"}
 
 
+def test_a_copy_of_the_held_out_people_too_fails(rng, tables):
+    real, fresh, holdout = with_ids(rng, tables, "full names")
+    everyone = shuffled(pd.concat([real, holdout]))
+    assert audit(real, fresh.assign(x=everyone.x), holdout) == {"real_ids": "fail"}
+    assert audit(real, everyone.drop(columns="x"), holdout)["exact_copies"] == "fail"
+
+
 def test_row_numbers_in_the_index_are_no_leak(rng):
     everyone = residents(rng, 900).sample(frac=1, random_state=0)
     real, holdout = everyone[:600], everyone[600:]

@@ -48,10 +48,12 @@ def check_exact_copies(tables: Tables) -> Check:
     rivals = "held-out rows" if len(holdout) else "real rows that equal another real row"
     meaning = f"Training rows that the synthetic table holds unchanged, beside {rivals}."
     check = Check("exact_copies", "Rows copied", meaning, is_share=True)
-    if len(holdout):
-        check = compare(tables, check, *by_person(tables, is_copied), (0, 0.04))
+    alone = _beside_repeats(check, is_copied[: len(real)], repeated, len(synthetic) / len(rows))
+    if not len(holdout):
+        check = alone
     else:
-        check = _beside_repeats(check, is_copied, repeated, len(synthetic) / len(real))
+        check = compare(tables, check, *by_person(tables, is_copied), (0, 0.04))
+        check = alone if check.status != "fail" and _is_blatant(alone) else check
     finding = (
         f"{copied:,} of {len(real):,} training rows ({percent(copied / len(real))}) are in the "
         f"synthetic table unchanged; chance explains {percent(check.baseline)}."
@@ -168,6 +170,9 @@ class _IdColumn:
         )
         if not self.has_control or not len(other):
             return check
+        namesakes = by_person(self.tables, self.holders[self.places] > 1, self.places)[1] > 0
+        if _is_blatant(alone := _beside_repeats(check, own, namesakes, len(made) / len(shares))):
+            return alone
         p = fisher((int(own.sum()), int(other.sum())), (len(own), len(other)))
         # Namesakes show how often two people match by chance. Codes have none.
         by_chance = len(np.unique(self.codes[self.places[is_made & ~self.is_shared[self.places]]]))
@@ -191,6 +196,11 @@ def _beside_repeats(check: Check, is_copied: Bools, is_repeated: Bools, ratio: f
     p = fisher((int(is_copied.sum()), round(baseline * n)), (n, n))
     status: Status = "fail" if p < ALARM else "info"
     return replace(check, value=is_copied.mean(), baseline=baseline, status=status)
+
+
+def _is_blatant(beside_repeats: Check) -> bool:
+    """Whether copies are too many for chance, even if the held-out people were copied too."""
+    return beside_repeats.status == "fail" and beside_repeats.value > 2 * beside_repeats.baseline
 
 
 def _share_of_pairs(n_real: int, n_holdout: int, n_synthetic: int) -> float:

@@ -11,7 +11,7 @@ _WORDS: dict[Meaning, str] = {
     "person": """person patient customer client cust employee emp staff worker user member student
         pupil subject subj participant respondent individual applicant borrower claimant holder
         owner payee payer buyer driver passenger guest tenant donor voter player doctor physician
-        nurse teacher manager household hh account acct card ssn mrn nhs iban passport email
+        nurse teacher manager household hh hid hhid account acct card ssn mrn nhs iban passport email
         phone mobile pid uid userid personid patientid customerid kunde kunden mitarbeiter cliente
         paciente paziente usuario empleado utilisateur klant pacjent пациент клиент 患者 客户 顧客
         姓名 氏名""",
