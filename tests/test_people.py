@@ -60,6 +60,12 @@ def test_places_ranges_times_and_round_amounts_are_no_identifiers(values):
     assert Column("c7", pd.Series(values)).content is None
 
 
+@pytest.mark.parametrize("title", ["", "Dr. "])
+def test_a_few_surnames_of_staff_are_identifiers(title):
+    names = pd.Series([title + name for name in ("Okafor", "Schmidt", "Rossi", "Novak")])
+    assert Column("surgeon", names).content is not None
+
+
 @pytest.mark.parametrize("kind", IDENTIFIERS)
 def test_an_identifier_is_the_key_under_any_header(rng, kind):
     table = payslips(rng, staff(rng, 60).assign(c7=IDENTIFIERS[kind](rng, 60)))
@@ -110,10 +116,19 @@ def test_people_without_a_key_are_known_by_what_repeats_together(rng, headers):
     assert found(staff(rng, 20_000)).basis == "one row each"
 
 
-def test_a_birth_year_and_a_postcode_can_mark_people(rng):
+@pytest.mark.parametrize("headers", [True, False])
+def test_a_birth_year_and_a_postcode_can_mark_people(rng, headers):
     people = staff(rng, 150)
-    people["born"] = people["born"].dt.year
-    assert found(payslips(rng, people)).n_people == pytest.approx(150, abs=2)
+    people = people.assign(born=people["born"].dt.year, zip=rng.integers(3000, 3040, 150))
+    table = payslips(rng, people)
+    table = table if headers else table.set_axis(list("abcdefg"), axis=1)
+    assert found(table).n_people == pytest.approx(150, abs=2)
+
+
+def test_rows_that_lack_their_key_join_their_person(rng):
+    table = payslips(rng, staff(rng, 80).assign(employee_id=np.arange(80)))
+    table["employee_id"] = table["employee_id"].mask(rng.random(len(table)) < 0.3)
+    assert str(found(table)) == f"80 people in {len(table)} rows, known by 'employee_id'"
 
 
 def test_given_and_family_names_mark_people_together(rng):

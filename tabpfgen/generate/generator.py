@@ -278,7 +278,8 @@ class TabPFGen(BaseEstimator):
             n_rows, y, table.classes, source.shares, batch_rows if is_split else n_rows, rng
         )
         first, conditions = next(batches), self._read_conditions(where)
-        is_whole = isinstance(source, PrivateSource) and y is None and conditions is None
+        is_whole = isinstance(source, PrivateSource) and source.fits_a_block
+        is_whole &= y is None and conditions is None
         make: Maker
         if isinstance(source, Source):
             make = source.make

@@ -12,7 +12,9 @@ import numpy as np
 from tabpfgen._arrays import Floats, Ints
 from tabpfgen.privacy.columns import Column
 
-_PAIRS, _COMPARED_COLUMNS = 2000, 60
+_PAIRS = 2000
+# The wider the table, the fewer of its first columns each one is compared with, within these.
+_COMPARISONS, _COMPARED_COLUMNS = 3000, (8, 60)
 # In standard errors. It is high because every column is tried against every other.
 _SIGNIFICANT = 4.5
 # By what share of the distance between any two rows a group's must be nearer than its neighbours'.
@@ -50,14 +52,15 @@ def compare(groups: Ints, others: Sequence[Column]) -> Agreement:
     if len(chosen) < 3:
         return Agreement()
     # Every group gets as many pairs, so that a large one, such as a count's zeros, decides nothing.
-    turns, size = np.arange(min(_PAIRS // len(chosen), sizes.max() - 1)), sizes[chosen, None]
+    turns, size = np.arange(min(_PAIRS // len(chosen), int(sizes.max()) - 1)), sizes[chosen, None]
     beside = np.where(chosen + 1 < len(sizes), chosen + 1, chosen - 1)[:, None]
     own = rows[starts[chosen, None] + turns % size]
     mates = rows[starts[chosen, None] + (turns + 1) % size]
     neighbours = rows[starts[beside] + turns % sizes[beside]]
     strangers, is_new = rng.choice(rows, own.shape), turns < size - 1
 
-    others = [column for column in others if len(column) > 1][:_COMPARED_COLUMNS]
+    n_compared = np.clip(_COMPARISONS // (len(others) + 1), *_COMPARED_COLUMNS)
+    others = [column for column in others if len(column) > 1][:n_compared]
     alike, personal, timed = False, [], False
     for column in others:
         near, far, any_two = (_gaps(column, own, b) for b in (mates, neighbours, strangers))

@@ -14,7 +14,7 @@ from tabpfgen.table.hiding import EMAIL
 from tabpfgen.table.numbers import to_floats, what_is_held
 from tabpfgen.table.written import CLOCK, DATE, ELAPSED, FEW_VALUES
 
-_READ_VALUES = 300
+_READ_VALUES, _READ_LENGTH = 300, 200
 _MOST = 0.8
 # Whole numbers of this many digits are seldom measured, and codes of this many seldom categories.
 _LONG_DIGITS, _CODE_DIGITS = 7, 4
@@ -88,7 +88,7 @@ class Column:
     @cached_property
     def ranks(self) -> Floats:
         """Each cell's quantile, or a text's code. A missing cell is NaN."""
-        middles = (self.counts.cumsum() - self.counts / 2) / max(self.counts.sum(), 1)
+        middles = (self.counts.cumsum() - self.counts / 2) / (self.counts.sum() or 1)
         return np.r_[np.arange(len(self)) if self.held == "text" else middles, np.nan][self.codes]
 
     @property
@@ -116,7 +116,7 @@ class Column:
     @cached_property
     def _texts(self) -> pd.Series:
         places = np.linspace(0, len(self) - 1, min(len(self), _READ_VALUES)).astype(int)
-        return pd.Series(self.values[places], dtype=object).str.strip()
+        return pd.Series(self.values[places], dtype=object).str[:_READ_LENGTH].str.strip()
 
     def _stem(self) -> str:
         """Return what comes before the number in numbered labels, such as `Shop` in `Shop 12`."""
@@ -130,7 +130,8 @@ class Column:
         words = texts.tolist()
         if are_full_names(words, in_doubt=self.role in NOT_PEOPLE):
             return Content.NAME
-        if self.role is Role.PERSON and are_shaped_as_names(words, least=3):
+        is_expected = self.role in (Role.PERSON, Role.STAFF)
+        if is_expected and are_shaped_as_names(words, least=3):
             return Content.NAME
         is_many = len(self) >= FEW_VALUES
         digits = texts.str.count(r"\d").where(~texts.str.fullmatch(_QUANTITY), 0)
@@ -140,7 +141,9 @@ class Column:
         is_code = (digits >= _LONG_DIGITS) | (is_many & ((digits >= _CODE_DIGITS) | is_token))
         if is_code.mean() > _MOST:
             return Content.CODE
-        if self.role is Role.NAME_PART or (self.role not in NOT_PEOPLE and are_name_parts(words)):
+        if self.role is Role.NAME_PART or (
+            self.role not in NOT_PEOPLE and are_name_parts(words, expected=is_expected)
+        ):
             return Content.NAME_PART
         is_numbered = is_many and bool(self._stem()) and digits.mean() > _MOST
         return Content.LABEL if is_numbered or are_shaped_as_names(words) else None

@@ -33,12 +33,15 @@ def joint_codes(columns: Sequence[Column]) -> Ints:
     return np.where(np.all([column.codes < 0 for column in columns], axis=0), -1, codes)
 
 
-def find_demographics(columns: Sequence[Column]) -> list[Column]:
-    """Return a birth date or the like, and the columns that repeat with it, if they mark people."""
+def find_demographics(columns: Sequence[Column], suspects: Sequence[Column]) -> list[Column]:
+    """Return a birth date or the like, and the columns that repeat with it, if they mark people.
+
+    The `suspects` are tried along with the columns whose names say that they are personal.
+    """
     finest = {column.role: column for column in sorted(columns, key=len)}
     seed = [finest[role] for role in (Role.BIRTH, Role.POSTCODE, Role.SEX) if role in finest]
     parts = [column for column in columns if column.content is Content.NAME_PART]
-    seed = [*parts[:2], *(column for column in seed if column not in parts)]
+    seed = list(dict.fromkeys([*parts[:2], *suspects[:2], *seed]))
     if len(seed) > 1:
         groups = joint_codes(seed)
         chance = np.prod([coinciding_pairs(column.codes + 1) for column in seed])

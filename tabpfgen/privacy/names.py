@@ -13,6 +13,7 @@ from tabpfgen.privacy.headers import fold
 _SEPARATORS = re.compile(r"[\s.,_·・]+")
 _NOT_IN_NAMES = re.compile(r"[\d@/\\:;=<>&+%$#|]")
 _UNSPACED = re.compile("[\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]{2,7}")
+_TITLED = re.compile(r"(?i:dr|dra|prof|mr|mrs|ms|miss|herr|frau|mme|sra?)\.? \D{3,40}")
 _FILLERS = """
     mr mrs ms miss mx dr prof sir herr frau mme mlle sr sra jr ii iii iv md phd dds dvm
     van von der den de del della di da do dos das du la le ter bin binti ibn al y e
@@ -35,6 +36,8 @@ class _Lexicon(NamedTuple):
 
 def are_full_names(values: Sequence[str], *, in_doubt: bool = False) -> bool:
     """Whether distinct texts are people's names. `in_doubt` asks for more evidence."""
+    if sum(bool(_TITLED.fullmatch(value)) for value in values) > _ONE * len(values):
+        return not in_doubt
     spelt = [words for words in map(_words, values) if words]
     if len(spelt) < _BOTH * len(values):
         return False
@@ -62,13 +65,13 @@ def are_shaped_as_names(values: Sequence[str], least: int = _SOME) -> bool:
     return len(values) >= least and sum(map(is_shaped, values)) >= _NEARLY_ALL * len(values)
 
 
-def are_name_parts(values: Sequence[str]) -> bool:
-    """Whether distinct texts are all given names, or all family names."""
+def are_name_parts(values: Sequence[str], *, expected: bool = False) -> bool:
+    """Whether distinct texts are all given names, or all family names. Few do if `expected`."""
     words = [fold(value.strip()) for value in values if value.strip().isalpha()]
-    if len(values) < _SOME or len(words) < _NEARLY_ALL * len(values):
+    if len(values) < (_FEW if expected else _SOME) or len(words) < _NEARLY_ALL * len(values):
         return False
     given, family, ordinary = _lexicon()
-    lists = [given, family] if len(values) >= _MANY else [given]
+    lists = [given, family] if expected or len(values) >= _MANY else [given]
     found = max(sum(word in names for word in words) for names in lists)
     return found >= _NEARLY_ALL * len(values) and len(ordinary & set(words)) < _BOTH * len(words)
 

@@ -104,6 +104,8 @@ class Survey:
                 if name not in self.table.columns:
                     raise ValueError(f"person names {name!r}, {not_a_column(name, self.table)}")
         owners = _group(self.table, names)
+        if basis == "key":
+            owners = _with_unkeyed_rows(self.table, names[0], owners)
         if not owners.repeat:
             basis, names = "one row each", []
         return People(basis, tuple(names), len(owners), len(self.table)), owners
@@ -130,7 +132,10 @@ class Survey:
         likely = [key for key in listed if key.standing >= Standing.EVENT]
         key = _best(likely, listed) if likely else None
         open_columns = [column for column in self.own if column.content is not Content.CODE]
-        personal = find_demographics(open_columns)
+        # Numbers that only group rows may be a birth year and a postcode, under other names.
+        loose = [key.column for key in likely if not key.is_evident and key.column.is_whole]
+        is_firm = key is not None and (key.agreement.personal or key.agreement.timed)
+        personal = find_demographics(open_columns, [] if is_firm else loose)
         if key and (not personal or _are_the_same(key.column.codes, joint_codes(personal))):
             return "key", [key.column.name]
         parts = [column for column in self.own if column.content is Content.NAME_PART]
@@ -193,3 +198,22 @@ def _group(table: pd.DataFrame, names: Sequence[Hashable]) -> Owners:
         codes = pd.factorize(table[name])[0]
         owners, is_known = owners.pairs(codes), is_known | (codes >= 0)
     return Owners(np.where(is_known, owners.of_rows, -1 - np.arange(len(table))))
+
+
+def _with_unkeyed_rows(table: pd.DataFrame, key: Hashable, owners: Owners) -> Owners:
+    """Give the rows that lack their key to the person whose personal columns they share."""
+    has_key = table[key].notna().to_numpy()
+    keyed = owners.take(has_key)
+    if has_key.all() or not keyed.repeat:
+        return owners
+    personal = [
+        name
+        for name, cells in table.items()
+        if name != key and keyed.is_constant(pd.factorize(cells[has_key])[0])
+    ]
+    alike = _group(table, personal)
+    if len(alike.take(has_key)) < len(keyed) / 2:
+        return owners
+    keyed_first = np.argsort(~has_key, kind="stable")
+    models = keyed_first[np.unique(alike.of_rows[keyed_first], return_index=True)[1]]
+    return Owners(np.where(has_key, owners.of_rows, owners.of_rows[models][alike.of_rows]))

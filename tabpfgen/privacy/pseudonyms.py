@@ -32,7 +32,7 @@ def hide_attributes(
     if shared.max(initial=0) >= max(min_count, 2):
         holders = Owners(np.where(codes < 0, -1 - owners.of_rows, codes))
         for name, cells in table.items():
-            if _is_attribute(cells, holders, shared.sum() - len(shared)):
+            if _is_attribute(cells, holders, int(shared.sum()) - len(shared)):
                 yield name, _suppress(cells, holders, min_count, rng)
 
 
@@ -42,7 +42,7 @@ def _is_attribute(cells: pd.Series, holders: Owners, n_repeats: int) -> bool:
     `n_repeats` counts the people who share a holder with an earlier person.
     """
     codes = pd.factorize(cells)[0]
-    shares = np.bincount(codes + 1)[1:] / max(np.count_nonzero(codes >= 0), 1)
+    shares = np.bincount(codes + 1)[1:] / (np.count_nonzero(codes >= 0) or 1)
     log_chance = n_repeats * (codes >= 0).mean() * np.log(np.square(shares).sum() or 1)
     return bool(log_chance < LOG_CHANCE) and holders.is_personal(codes)
 

@@ -116,7 +116,7 @@ class Conditions:
         """Decode a grid of the variable's quantiles, and keep those that meet the conditions."""
         column, scale = list(self.codec.scales.items())[v]
         grid = (np.arange(GRID) + 0.5) / GRID
-        found = grid[self._hold(own, self._decode(grid))]
+        found: Floats = grid[self._hold(own, self._decode(grid))]
         direct = [c for c in own if c.column == column]
         if direct and (not len(found) or (scale.is_open and isinstance(direct[0].wanted, list))):
             floats = direct[0].floats(scale.cells)

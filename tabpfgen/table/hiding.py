@@ -45,11 +45,11 @@ def is_too_fine(cells: pd.Series, owners: Owners, min_count: int, is_declared: b
     if not len(counts) or counts.sum() < 2 * min_count <= holders[0]:
         return False
     if len(counts) <= FEW_VALUES or min_count == 1 or is_declared:
-        return counts.max() < min_count
+        return bool(counts.max() < min_count)
     # A category at the threshold is shown only because each of its holders is in the table.
     at_threshold = counts[np.abs(counts - min_count) <= 1].sum() / 3 / total
     is_telling = at_threshold > _AT_THRESHOLD + _AT_THRESHOLD_NOISE / total**0.5
-    return is_telling or counts[counts >= min_count].sum() < _SHOWN * counts.sum()
+    return bool(is_telling or counts[counts >= min_count].sum() < _SHOWN * counts.sum())
 
 
 def hide_rare(codes: Ints, ranks: Ints, numeric: Bools, owners: Owners, min_count: int) -> Ints:

@@ -50,14 +50,15 @@ class SmoothScale(Scale):
         if people.repeat:
             self.is_open = is_open(holders)
         self.is_open = not common.any() or (
-            rare.sum() > _RARE_SHARE * counts.sum() and (len(rare) > _RARE_VALUES or self.is_open)
+            bool(rare.sum() > _RARE_SHARE * counts.sum())
+            and (len(rare) > _RARE_VALUES or self.is_open)
         )
         self.levels = values[common]
         if not self.is_open:
             places = self.levels.searchsorted(nearest(self.levels, values))[places]
             values = np.arange(common.sum()) * 1.0
         self.decimals = _usual_decimals(self.floats[~is_word])
-        self.step = np.diff(values).min() if len(values) > 1 else 1.0
+        self.step = float(np.diff(values).min()) if len(values) > 1 else 1.0
         if self.is_open and (usual := np.quantile(self.decimals, 0.9)) < _MAX_DECIMALS - 1:
             self.step = max(self.step, 10.0 ** -np.ceil(usual))
         self.ends = (

@@ -1,6 +1,6 @@
 """How much smoothing a table needs, found by attacking trial runs on two parts of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,7 +27,7 @@ MAX_SMOOTHING = 32.0
 _LAG = 4
 # A judge adds a leak of its own, for which a table this short or this smooth has no room.
 _JUDGED_PEOPLE, _JUDGED_SMOOTHING = 80, 10
-_PART_CELLS, _PART_PEOPLE, _PART_ROWS = 40_000, (1000, 3000), 10_000
+_PART_CELLS, _PART_PEOPLE, _PART_ROWS = 40_000, (1000, 3000), 6000
 # Trials of a short table are repeated until they have attacked this many people, or columns.
 _ATTACKED_PEOPLE, _ATTACKED_COLUMNS, _MAX_TRIALS = 400, 150, 6
 # Without judges trials are quick, and the gains against people with several rows vary more.
@@ -57,6 +57,8 @@ _NOISE = np.array(Leak(0.4, 0.35, 0.6, 0.2))
 _SHORT_ROWS = 600
 # With no smoothing left to try, a table is refused only for a gain of this many times the noise.
 _CERTAIN = 3
+# Otherwise it gets the least smoothing that leaks no more than the most, within this much noise.
+_NO_WORSE = 0.25
 # Judges join the trials once these are this near to passing without them, which is quicker.
 _NEARLY = 1.2
 
@@ -67,6 +69,15 @@ class Protection(NamedTuple):
     min_count: int
     smoothing: float
     release: float
+
+
+class _Outcome(NamedTuple):
+    """The gains found with one smoothing, and those that it is allowed."""
+
+    smoothing: Smoothing
+    is_judged: bool
+    gains: Floats
+    allowed: Floats
 
 
 def calibrate(
@@ -80,40 +91,55 @@ def calibrate(
 
     With no `model`, TabPFN takes no part. `tick` is called after each stage of the fit.
     """
-    smoothing = Smoothing(protection.smoothing, protection.smoothing)
     if model is not None and len(table.labels.shares) > load_model(*model).max_classes:
         model = None
     trials, n_people = _Trials(table, model, protection, rng), len(table.owners)
-    needs_judge, is_judged = n_people >= _JUDGED_PEOPLE and can_judge(table), False
+    tried = list(_search(trials, Smoothing(protection.smoothing, protection.smoothing), tick))
+    chosen, noise = tried[-1], _NOISE / n_people**0.5
+    if (chosen.gains > np.maximum(chosen.allowed, _CERTAIN * noise)).any():
+        size = f"{n_people:,} {'people' if table.owners.repeat else 'rows'}"
+        raise ValueError(
+            f"A table of {size} and {len(table.columns):,} columns cannot be protected: even from "
+            "its smoothest model, an attacker can tell who was in it. Drop columns, merge small "
+            f"categories or add rows. {NOT_PRIVATE}"
+        )
+    if (chosen.gains > chosen.allowed).any():
+        # What is left is that a sample differs from its population, which no smoothing removes.
+        floor = chosen.gains + _NO_WORSE * noise
+        chosen = next(one for one in tried if (one.gains <= np.maximum(one.allowed, floor)).all())
+    judge = Judge(table, model, rng) if chosen.is_judged else None
+    tick()
+    source = PrivateSource(table, protection.min_count, chosen.smoothing, judge, rng)
+    return source, Leak(*chosen.gains.tolist())
+
+
+def _search(
+    trials: "_Trials", smoothing: Smoothing, tick: Callable[[], object]
+) -> Iterator[_Outcome]:
+    """Try the whole path with ever more smoothing, until it passes or none is left."""
+    owners = trials.table.owners
+    needs_judge, is_judged = len(owners) >= _JUDGED_PEOPLE and can_judge(trials.table), False
     while True:
         needs_judge &= smoothing.broad <= _JUDGED_SMOOTHING
         is_judged &= needs_judge
-        gains = trials.attack(smoothing, is_judged, tick)
-        excess = gains / _allowed(smoothing, table.owners)
-        if needs_judge and not is_judged and excess.max() <= _NEARLY:
+        gains, allowed = trials.attack(smoothing, is_judged, tick), _allowed(smoothing, owners)
+        excess = gains / allowed
+        if is_judged == needs_judge:
+            yield _Outcome(smoothing, is_judged, gains, allowed)
+            if excess.max() <= 1 or smoothing.broad == MAX_SMOOTHING:
+                return
+        elif excess.max() <= _NEARLY:
             is_judged = True
-        elif excess.max() <= 1:
-            break
-        elif smoothing.broad < MAX_SMOOTHING:
-            smoothing = _raise(smoothing, near=excess[:3].max(), far=excess[3])
-        else:
-            size = f"{n_people:,} {'people' if table.owners.repeat else 'rows'}"
-            raise ValueError(
-                f"A table of {size} and {len(table.columns):,} columns cannot be "
-                "protected: even from its smoothest model, an attacker can tell who was in it. "
-                f"Drop columns, merge small categories or add rows. {NOT_PRIVATE}"
-            )
-    judge = Judge(table, model, rng) if is_judged else None
-    tick()
-    return PrivateSource(table, protection.min_count, smoothing, judge, rng), Leak(*gains.tolist())
+            continue
+        smoothing = _raise(smoothing, near=float(excess[:3].max()), far=excess[3])
 
 
 def _allowed(smoothing: Smoothing, owners: Owners) -> Floats:
     """Return the gains, as in `Leak`, with which this smoothing passes."""
-    used, noise = np.log(smoothing) / np.log(MAX_SMOOTHING), _NOISE / len(owners) ** 0.5
-    allowed = _AIM + (_LIMIT - _AIM) * used[[0, 0, 0, 1]] + noise
+    used = np.log(smoothing) / np.log(MAX_SMOOTHING)
+    allowed = _AIM + (_LIMIT - _AIM) * used[[0, 0, 0, 1]] + _NOISE / len(owners) ** 0.5
     allowed[1] = min(allowed[1], _LIMIT[1] * max(_SHORT_ROWS / len(owners.of_rows), 1) ** 0.5)
-    return np.maximum(allowed, _CERTAIN * noise) if smoothing.broad == MAX_SMOOTHING else allowed
+    return allowed
 
 
 def _raise(smoothing: Smoothing, near: float, far: float) -> Smoothing:
@@ -152,6 +178,7 @@ class _Trials:
             min(len(self.cells) // _PART_ROWS, n_people // _ATTACKED_PEOPLE),
         )
         n_trials = min(_ATTACKED_PEOPLE / n_people, _ATTACKED_COLUMNS / n_columns, _MAX_TRIALS)
+        self.is_by_means = len(self.cells) >= 2 * n_people
         if table.owners.repeat and not can_judge(table):
             n_trials = max(
                 n_trials,
@@ -194,10 +221,15 @@ class _Trials:
         # Both parts are members here, one on each side of the ratio, which doubles its reach.
         reach = ndtri(min(by_ratio.max(), 1 - 1 / len(owners) ** 2)) / 2 / self.n_parts**0.5
         # Models grow with their tables, so the distance attacks fade more slowly than that one.
-        return np.r_[by_distance * max(self.n_parts**-0.25, 0.75), ndtr(reach) - 0.5]
+        # A person's mean distance follows the columns' shapes, not the trees, and fades faster.
+        fading = max(self.n_parts ** -(0.5 if self.is_by_means else 0.25), 0.75)
+        return np.r_[by_distance * fading, ndtr(reach) - 0.5]
 
     def _part(self, rows: Ints) -> tuple[Ints, LabelledTable]:
-        cells, owners = self.cells.iloc[rows].reset_index(drop=True), self.table.owners.take(rows)
+        if len(rows) > _PART_ROWS and self.table.owners.repeat:
+            rows = self.rng.choice(rows, _PART_ROWS, replace=False)
+        cells = self.cells.iloc[rows].reset_index(drop=True)
+        owners = Owners(self.table.owners.of_rows[rows])
         # A column may be too fine for a part alone, which says nothing of the whole table.
         kinds = private_kinds(cells, list(self.kinds.values()), (), owners, self.min_count)
         types = dict(enumerate(kinds))
@@ -229,7 +261,7 @@ def _by_distance(tables: Tables) -> list[float]:
     gaps = tables.space.nearest(rows, tables.synthetic)[0]
     is_member, copied = attacks.by_person(tables, attacks.is_near_copied(tables, rows, gaps))
     return [
-        copied[is_member].mean() - copied[~is_member].mean(),
+        float(copied[is_member].mean() - copied[~is_member].mean()),
         attacks.rank_members(*attacks.by_person(tables, gaps)).auc - 0.5,
         attacks.closer_to_train(tables) - 0.5,
     ]

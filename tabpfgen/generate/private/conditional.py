@@ -55,7 +55,9 @@ class Conditional:
         gram = standard.T @ standard / n_rows
         lead = _most_predictable(centred, standard, gram)
         costs = costs[self.parents] * smoothing.broad * owners.design_effects(x)
-        self.weights = _select(gram, standard.T @ lead / n_rows, lead.var(), costs, n_rows) / spread
+        self.weights = (
+            _select(gram, standard.T @ lead / n_rows, float(lead.var()), costs, n_rows) / spread
+        )
 
         index = self._index(x)
         if y.ndim == 1:

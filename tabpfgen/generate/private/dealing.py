@@ -30,9 +30,9 @@ class Dealer:
         people = np.empty(len(labels), dtype=np.int64)
         if self.is_personal:
             for label, rows in enumerate(members(labels)):
-                models = np.flatnonzero(self.classes[self.owners.firsts] == label)
+                own = np.flatnonzero(self.classes[self.owners.firsts] == label)
                 if len(rows):
-                    people[rows] = self._fill(len(rows), models, rng)[0] + label * len(labels)
+                    people[rows] = self._fill(len(rows), own, rng)[0] + label * len(labels)
             return Owners(people)
         seats, models = self._fill(len(labels), np.arange(len(self.owners)), rng)
         shuffled = rng.permutation(len(self.classes))

@@ -123,7 +123,7 @@ class Sequence:
         """Draw a whole table, for `draw` to place rows that are only a part of one."""
         pools: Pools = {}
         n_rows = len(self.real)
-        turns = np.arange(np.clip(2 * n_rows, *_POOL_ROWS))
+        turns = np.arange(max(int(np.clip(2 * n_rows, *_POOL_ROWS)), n_rows * self.owners.repeat))
         shuffled = rng.permutation(len(self.owners))[self.owners.of_rows].argsort()
         rows = shuffled[turns % n_rows]
         people = Owners(self.owners.of_rows[rows] + turns // n_rows * n_rows)
@@ -147,9 +147,8 @@ class Sequence:
             rows[:, v] = rows[firsts if v in self.personal else slice(None), v]
             x.put(self.columns[v], self._features(rows, v))
         for v, conditional, fitted, n_features in self.steps:
-            parents, spread = x.of_rows, np.arange(len(rows))
-            if v in self.personal:
-                parents, spread = x.of_people, people.of_rows
+            parents = x.of_people if v in self.personal else x.of_rows
+            spread = people.of_rows if v in self.personal else slice(None)
             donors, shifts = conditional.draw(parents[:, :n_features], is_whole, rng)
             drawn = self.real[fitted[donors], v]
             if v in self.ladders:
@@ -203,14 +202,14 @@ class Sequence:
         features, rows = x.of_rows, np.arange(len(self.real))
         if v in self.personal:
             features, rows = x.of_people, self.owners.firsts
-        known = self.columns[v][0]
+        known = int(self.columns[v][0])
         kept = slice(None) if present is None or present.all() else present[rows]
         rows = rows[kept]
         owners = self.owners.take(rows)
         odds: Floats
         if present is None:
             y = features[:, self.columns[v]].astype(float)
-            evidence = 1 / owners.design_effects(y).mean()
+            evidence = 1 / float(owners.design_effects(y).mean())
             odds = _even_odds(self.real[rows, v].astype(int), evidence, smoothing.local)
         else:
             y, odds = ndtri(self.real[rows, v]), np.ones(len(rows))

@@ -18,6 +18,8 @@ from tabpfgen.table.owners import Owners
 
 # A block is calibrated as if it were the table, so it has the table's people, within these.
 _WHOLE_PEOPLE = (200, 2000)
+# A block with room for fewer people than this is only a part of a table.
+_BLOCK_PEOPLE = 50
 # Conditions take their joint distribution from a synthetic table if this many of its rows match.
 _MATCHES = 100
 
@@ -37,6 +39,7 @@ class PrivateSource:
         self.deal = Dealer(table.owners, table.class_codes, min_count)
         self.sequence = Sequence(table.encoded, table.class_codes, table.owners, smoothing, rng)
         self.shares = np.ones(1) if table.classes is None else table.labels.shares
+        self.fits_a_block = _BLOCK_PEOPLE * table.owners.totals.mean() <= BLOCK_ROWS
 
     def make_whole(self, labels: Ints, rng: np.random.Generator) -> Rows:
         """Make a row for each label, where the labels are in the table's shares."""
