@@ -103,7 +103,7 @@ def calibrate(
             "its smoothest model, an attacker can tell who was in it. Drop columns, merge small "
             f"categories or add rows. {NOT_PRIVATE}"
         )
-    if (chosen.gains > chosen.allowed).any():
+    if chosen.smoothing.broad == MAX_SMOOTHING:
         # What is left is that a sample differs from its population, which no smoothing removes.
         floor = chosen.gains + _NO_WORSE * noise
         chosen = next(one for one in tried if (one.gains <= np.maximum(one.allowed, floor)).all())
