@@ -76,6 +76,11 @@ def test_person_overrides_the_search(panel, person):
     assert ("too few people to tell" in report.verdict[0]) == (person is not None)
 
 
+def test_columns_may_have_names_of_several_levels(panel):
+    tables = [pd.concat({"pay": table}, axis=1) for table in panel]
+    assert evaluate(*tables, person=("pay", "x")).people == {"real": 40, "holdout": 20}
+
+
 def test_person_may_name_the_index(panel):
     report = evaluate(*(table.set_index("x") for table in panel), person="x")
     assert "People are told apart by the index 'x': 40 training" in str(report)

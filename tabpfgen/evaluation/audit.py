@@ -95,9 +95,9 @@ def evaluate(
     tables, least = reading.tables, max(int(min_count), MIN_COUNT)
     column = None if sensitive is None else _find_sensitive(reading, sensitive)
     _check_holdout(tables)
-    is_seed = isinstance(random_state, int | np.integer)
-    seed = int(random_state if is_seed else seeded(random_state).integers(2**31))  # type: ignore[arg-type]
-    rng = seeded(seed)
+    if not isinstance(random_state, int | np.integer):
+        random_state = int(seeded(random_state).integers(2**31))
+    rng = seeded(seed := int(random_state))
     # Models are tested on rows, which are independent enough if the split took them one by one.
     modelled = tables.by_rows() if reading.is_split_by_rows else tables
     agreement, coefficients = compare_coefficients(tables, least, rng)

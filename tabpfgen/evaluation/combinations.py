@@ -150,12 +150,13 @@ class _Cells:
         """Whether every combination is exactly as frequent as among the training rows.
 
         That shows a copy of columns so coarse that nobody has a combination of their own. It does
-        not if one column settles the others, or if held-out rows repeat the counts, as in a design.
+        not if the columns' own counts settle them, or if held-out rows repeat them, as in a design.
         """
         sides = np.split(group.keys[: self.made.stop], [self.n_real, self.n_pool])
         real, held, made = (np.bincount(own, minlength=group.keys.max() + 1) for own in sides)
-        finest = max(len(np.unique(self.codes[j][: self.n_real])) for j in group.columns)
-        if np.count_nonzero(real) < max(2 * finest, _FEW_CELLS) or (real != made).any():
+        levels = [len(np.unique(self.codes[j][: self.n_real])) for j in group.columns]
+        needed = np.clip(2 * max(levels), _FEW_CELLS, sum(levels) + _FEW_CELLS)
+        if np.count_nonzero(real) < needed or (real != made).any():
             return False
         return bool(np.abs(real - held * real.sum() / held.sum()).sum() > _FEW_CELLS)
 

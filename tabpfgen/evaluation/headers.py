@@ -8,32 +8,33 @@ from typing import Literal
 type Meaning = Literal["person", "name", "birth", "age", "trait", "thing", "key", "unknown"]
 
 _WORDS: dict[Meaning, str] = {
-    "person": """person patient customer client cust employee emp staff worker user member student
-        pupil subject subj participant respondent individual applicant borrower claimant holder
-        owner payee payer buyer driver passenger guest tenant donor voter player doctor physician
-        nurse teacher manager household hh hid hhid account acct card ssn mrn nhs iban passport email
-        phone mobile pid uid userid personid patientid customerid kunde kunden mitarbeiter cliente
-        paciente paziente usuario empleado utilisateur klant pacjent пациент клиент 患者 客户 顧客
-        姓名 氏名""",
-    "name": """surname forename firstname lastname first last given middle vorname nachname prenom
-        apellido cognome""",
-    "birth": """birth birthdate birthday birthyear born dob yob geburtsdatum geburtsjahr naissance
-        nacimiento nascita nascimento geboortedatum""",
+    "person": """person patient customer client cust employee emp staff worker user member
+        student pupil subject subj participant respondent individual applicant borrower
+        claimant holder owner payee payer buyer driver passenger guest tenant donor voter
+        player doctor physician nurse teacher manager household hh hid hhid account acct
+        card ssn mrn nhs iban passport email phone mobile pid uid userid personid patientid
+        customerid kunde kunden mitarbeiter cliente paciente paziente usuario empleado
+        utilisateur klant pacjent пациент клиент 患者 客户 顧客 姓名 氏名""",
+    "name": """surname forename firstname lastname first last given middle vorname nachname
+        prenom apellido cognome""",
+    "birth": """birth birthdate birthday birthyear born dob yob geburtsdatum geburtsjahr
+        naissance nacimiento nascita nascimento geboortedatum""",
     "age": "age alter edad eta idade leeftijd",
-    "trait": """sex gender male female race ethnicity ethnic postcode postal zip zipcode geschlecht
-        plz sexe sexo genero sesso""",
-    "thing": """shop store outlet branch market mart supermarket mall merchant retailer vendor
-        supplier company firm ltd inc bank brand make model product item sku barcode ean article
-        ward wing unit clinic hospital centre center site facility plant department dept office
-        school college university team club country nation state province region county district
-        borough city town village municipality area zone tract fips location place street road park
-        station airport airline carrier route flight origin dest destination north south east west
-        central category type class group occupation job title role industry sector diagnosis
-        disease condition icd drug procedure treatment species course ticket order invoice batch
-        date time timestamp day week month year period amount price cost income salary revenue
-        sales balance total count population pop gdp size volume weight wgt plot stratum psu
-        cluster community cohort wave session filiale laden land stadt ort abteilung
-        produkt magasin pays ville produit tienda sucursal pais ciudad producto negozio paese loja
+    "trait": """sex gender male female race ethnicity ethnic postcode postal zip zipcode
+        geschlecht plz sexe sexo genero sesso""",
+    "thing": """shop store outlet branch market mart supermarket mall merchant retailer
+        vendor supplier company firm ltd inc bank brand make model product item sku barcode
+        ean article ward wing unit clinic hospital centre center site facility plant
+        department dept office school college university team club country nation state
+        province region county district borough city town village municipality area zone
+        tract fips location place street road park station airport airline carrier route
+        flight origin dest destination north south east west central category type class
+        group occupation job title role industry sector diagnosis disease condition icd drug
+        procedure treatment species course ticket order invoice batch date time timestamp
+        day week month year period amount price cost income salary revenue sales balance
+        total count population pop gdp size volume weight wgt plot stratum psu cluster
+        community cohort wave session filiale laden land stadt ort abteilung produkt magasin
+        pays ville produit tienda sucursal pais ciudad producto negozio paese loja
         winkel""",
 }
 _MEANINGS = {word: meaning for meaning, words in _WORDS.items() for word in words.split()}

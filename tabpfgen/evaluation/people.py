@@ -99,7 +99,7 @@ class _Search:
         if len(found) > 1 or (found and what_is_held(self.table.iloc[:, found[0]]) == "dates"):
             traits = constant_within(self.codes, _groups(self.codes[:, found]))
             found = sorted({*found, *np.flatnonzero(traits & self.is_personal).tolist()})
-        return [self.table.columns[j] for j in found]
+        return self.table.columns[found].tolist()
 
     def _repeats(self, j: int) -> bool:
         return 3 <= self.levels[j] <= 0.95 * (self.codes[:, j] >= 0).sum()

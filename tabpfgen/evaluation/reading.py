@@ -69,7 +69,7 @@ def read_tables(
     """Find the people and the identifiers of the "real" table, and code all the tables."""
     frames, declared = read_frames(given), dict(column_types or {})
     kinds = read_kinds(frames["real"], target, declared, target_type)
-    frames = {role: frame.join(_index(given[role])) for role, frame in frames.items()}
+    frames = {role: _with_index(frame, given[role]) for role, frame in frames.items()}
     real, synthetic = frames["real"], frames["synthetic"]
     # The holdout may lack an id column, but has no column of its own to offer.
     pool = pd.concat([frames[role] for role in ("real", "holdout") if role in frames])
@@ -108,8 +108,8 @@ def identify_people(
     return key, number_people(table, key)
 
 
-def _index(table: Any) -> pd.DataFrame:
-    """Return the levels of a table's index as columns, unless they only number its rows."""
+def _with_index(frame: pd.DataFrame, table: Any) -> pd.DataFrame:
+    """Add the levels of the given table's index as columns, unless they only number its rows."""
     levels = {}
     for place in range(table.index.nlevels if isinstance(table, pd.DataFrame) else 0):
         level = table.index.get_level_values(place)
@@ -117,15 +117,19 @@ def _index(table: Any) -> pd.DataFrame:
         is_counted = is_integer_dtype(level) and level.min() <= level.max() / 10 < _ROW_NUMBERS / 10
         if level.name is not None or not (is_counted or isinstance(level, pd.RangeIndex)):
             levels[IndexLevel(name)] = pd.Series(level)
-    return pd.DataFrame(levels)
+    return frame.set_axis(frame.columns.to_flat_index(), axis=1).join(pd.DataFrame(levels))
 
 
 def _in_index(person: Person, real: pd.DataFrame) -> Person:
     """Let `person` name levels of the index too."""
     if isinstance(person, list):
-        return [_in_index(name, real) for name in person]  # type: ignore[misc]
-    is_level = isinstance(person, str) and person not in real and IndexLevel(person) in real
-    return IndexLevel(person) if is_level else person
+        return [_level_or_column(name, real) for name in person]
+    return _level_or_column(person, real)
+
+
+def _level_or_column(name: Hashable, real: pd.DataFrame) -> Hashable:
+    is_level = isinstance(name, str) and name not in real and IndexLevel(name) in real
+    return IndexLevel(name) if is_level else name
 
 
 def _holds_labels(cells: pd.Series) -> bool:
