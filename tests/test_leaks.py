@@ -109,6 +109,11 @@ def test_a_copy_of_the_held_out_people_too_fails(rng, tables):
     assert audit(real, everyone.drop(columns="x"), holdout)["exact_copies"] == "fail"
 
 
+def test_chance_matches_with_rows_that_never_repeat_are_no_leak(rng):
+    design = answers(rng, 5000).iloc[:, :6].drop_duplicates()
+    assert "fail" not in audit(design[:450], answers(rng, 700).iloc[:, :6], design[450:]).values()
+
+
 def test_row_numbers_in_the_index_are_no_leak(rng):
     everyone = residents(rng, 900).sample(frac=1, random_state=0)
     real, holdout = everyone[:600], everyone[600:]

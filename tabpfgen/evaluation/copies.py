@@ -53,7 +53,10 @@ def check_exact_copies(tables: Tables) -> Check:
         check = alone
     else:
         check = compare(tables, check, *by_person(tables, is_copied), (0, 0.04))
-        check = alone if check.status != "fail" and _is_blatant(alone) else check
+        # Real rows may all differ by design. A generator that meets them by chance repeats itself.
+        is_unexplained = alone.value > 2 * is_repeated(synthetic).mean() + _FEW_MATCHES
+        if check.status != "fail" and is_unexplained and _is_blatant(alone):
+            check = alone
     finding = (
         f"{copied:,} of {len(real):,} training rows ({percent(copied / len(real))}) are in the "
         f"synthetic table unchanged; chance explains {percent(check.baseline)}."
