@@ -87,3 +87,16 @@ def test_a_console_need_not_have_a_columns_letters(tmp_path):
     done = python(tmp_path, *command, PYTHONIOENCODING="ascii")
     assert (done.returncode, done.stderr) == (0, b"")
     assert rb"\u5e74" in done.stdout
+
+
+@posix
+@pytest.mark.parametrize("name", ["out.xlsx", "out.parquet"])
+def test_a_failed_write_gives_one_line_and_leaves_nothing(tmp_path, name):
+    ROWS.sample(40, replace=True, random_state=0).to_csv(tmp_path / "in.csv", index=False)
+    script = (
+        "import resource, sys; from tabpfgen.cli import main;"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000)); sys.exit(main())"
+    )
+    done = python(tmp_path, "-B", "-c", script, "impute", "in.csv", "--draws=30", "-o", name)
+    assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
+    assert [path.name for path in tmp_path.iterdir()] == ["in.csv"]

@@ -4,7 +4,7 @@ import datetime
 import math
 import zipfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -113,11 +113,17 @@ def check_size(n_rows: float, n_columns: int) -> None:
 def write(path: Path, batches: Iterable[pd.DataFrame]) -> None:
     """Write batches of rows to one sheet. The files that this takes on the way lie beside it."""
     options = {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True}
+    book = xlsxwriter.Workbook(path, options)
+    sheet = book.add_worksheet()
     try:
-        with xlsxwriter.Workbook(path, options) as book:
-            _fill(book, batches)
+        _fill(book, sheet, batches)
+        book.close()
     except xlsxwriter.exceptions.FileCreateError as error:
         raise OSError(str(error)) from error
+    finally:
+        # After a failure the file of rows is still open, and Windows could not delete it.
+        with suppress(OSError):
+            sheet.row_data_fh.close()
 
 
 @contextmanager
@@ -149,8 +155,8 @@ def _spell(cell: Any) -> str:
     return str(pd.Timedelta(cell) if isinstance(cell, datetime.timedelta) else cell)
 
 
-def _fill(book: Any, batches: Iterable[pd.DataFrame]) -> None:
-    sheet, row = book.add_worksheet(), 0
+def _fill(book: Any, sheet: Any, batches: Iterable[pd.DataFrame]) -> None:
+    row = 0
     formats = {kind: book.add_format({"num_format": form}) for kind, form in _FORMATS.items()}
     for cells in batches:
         check_size(max(row - 1, 0) + len(cells), cells.shape[1])
