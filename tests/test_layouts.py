@@ -104,7 +104,7 @@ def test_impute_fills_rows_with_no_known_cell(cli, orders, name):
     orders = orders.drop(columns="buyer")
     orders.iloc[[0, 17, 18]] = np.nan
     cli.save(orders, name)
-    cli.run(f"impute {name} -o out.parquet")
+    assert "filled like the others: 3" in cli.run(f"impute {name} -o out.parquet")
     filled = pd.read_parquet("out.parquet")
     assert (len(filled), filled.isna().any(axis=None)) == (N, False)
     assert filled["paid"][19:].tolist() == orders["paid"][19:].tolist()

@@ -50,6 +50,8 @@ def impute_file(options: Namespace) -> str:
         done += f" of each of {options.draws:,} copies, numbered in column {options.marker!r}"
     lines = [f"Wrote {n_rows:,} rows to {options.output}: {done}."]
     lines += describe_types(imputer.column_types_)
+    if n_empty := blanks.all(axis=1).sum():
+        lines.append(f"rows with no known cell, filled like the others: {n_empty:,}")
     if left := [name for name in imputer.unfilled_ if blanks[name].any()]:
         lines.append(f"left missing, with nothing to learn from: {some(left)}")
     if strays := spelling.stray_words():
