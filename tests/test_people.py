@@ -49,6 +49,7 @@ def test_full_names_are_known_however_they_are_written(spell):
         ["Very Good", "Dark Brown", "Sales Manager", "High School", "Credit Card"],
         ["北京市", "金华市", "南京市", "马鞍山市", "黄石市"],
         [f"{low}-{low + 4999}" for low in range(10_000, 160_000, 5000)],
+        pd.cut(np.arange(90_000), 5).categories,
         [f"{year}Q{quarter}" for year in range(2001, 2011) for quarter in range(1, 5)],
         1_600_000_000 + 86_413 * np.arange(300),
         1_600_000_000_000 + 86_413_017 * np.arange(300),

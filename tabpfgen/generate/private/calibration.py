@@ -123,6 +123,9 @@ def _search(
         needs_judge &= smoothing.broad <= _JUDGED_SMOOTHING
         is_judged &= needs_judge
         gains, allowed = trials.attack(smoothing, is_judged, tick), _allowed(smoothing, owners)
+        if (gains > allowed).any() and (gains < allowed + _NOISE / len(owners) ** 0.5).all():
+            # Smoothing costs a table its relations for good, so a near miss gets a second draw.
+            gains = (gains + trials.attack(smoothing, is_judged, tick)) / 2
         excess = gains / allowed
         if is_judged == needs_judge:
             yield _Outcome(smoothing, is_judged, gains, allowed)
