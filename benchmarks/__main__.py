@@ -63,7 +63,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--model", default="builtin", help="the checkpoint, for our methods and downstream")
     add("--experiments", nargs="+", metavar="NAME", help="run only these")
     add("--methods", nargs="+", metavar="NAME", help="run only these")
-    add("--synthcity-python", type=Path, metavar="FILE", help="a Python that has synthcity")
+    add("--synthcity-python", type=Path, metavar="FILE", help="default: one that uv sets up")
     add("--jobs", type=int, default=-1, metavar="N", help="workers (default: one for each core)")
     add("-o", "--output", type=Path, metavar="FOLDER", help="default: a folder in runs")
     add("--publish", action="store_true", help="rewrite the docs' tables and plots")

@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -42,8 +43,9 @@ def test_a_users_own_file_is_compared_and_a_missing_peer_is_listed(tmp_path, cus
     assert "Name another folder" in capsys.readouterr().err
 
     command = ["full", "--jobs=1", "--tables=wine", "--methods=TabDDPM", "--experiments=replace"]
-    assert main([*command, f"--output={tmp_path / 'peer'}"]) == 0
-    assert "- TabDDPM, on wine: It needs synthcity." in capsys.readouterr().out
+    command += [f"--synthcity-python={sys.executable}", f"--output={tmp_path / 'peer'}"]
+    assert main(command) == 0
+    assert "TabDDPM, on wine: ModuleNotFoundError" in capsys.readouterr().out
 
 
 def test_the_docs_show_the_published_results():

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
-Draw = Callable[[int], pd.DataFrame]
+type Draw = Callable[[int], pd.DataFrame]
 # A generator that makes too few rows of a class in this many draws gives only those.
 _BATCH_ROWS, _MAX_BATCHES = 5000, 20
 

@@ -1,6 +1,7 @@
-"""The paper's other generators, run by the Python of an environment that has `synthcity`.
+"""The paper's other generators, run in an environment that has `synthcity`.
 
-Its pins clash with this project's. The module is both the caller and the program that is called.
+Its pins clash with this project's, and need an older Python, so uv makes that environment and keeps
+it. The module is both the caller and the program that is called.
 """
 
 import json
@@ -15,20 +16,24 @@ import pandas as pd
 from benchmarks.peers.pool import Draw, draw_pool
 
 PLUGINS = {"TabDDPM": "ddpm", "normalizing flow": "nflow", "RTVAE": "rtvae"}
+_ENVIRONMENT = (
+    *("--no-project", "--isolated", "--python=3.12", "--with=synthcity==0.2.12"),
+    *("--with=opacus==1.5.3", "--with=transformers<4.50", "--with=pandas<3"),
+)
 
 
 def pool(
     python: Path | None, method: str, frame: pd.DataFrame, wanted: pd.Series, seed: int
 ) -> tuple[pd.DataFrame, float]:
     """Return what `draw_pool` does, for a table of numbers with its classes last."""
-    if python is None:
-        raise ValueError("It needs synthcity. Name that environment with --synthcity-python.")
+    made = [sys.executable, "-m", "uv", "run", *_ENVIRONMENT, "python"]
+    command = made if python is None else [str(python.absolute())]
     with TemporaryDirectory() as name:
         folder = Path(name)
         frame.to_csv(folder / "real.csv", index=False)
         request = json.dumps([PLUGINS[method], seed, list(wanted.items())])
         done = subprocess.run(
-            [python.absolute(), "-m", __name__, request],
+            [*command, "-m", __name__, request],
             cwd=folder,
             env=os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])},
             capture_output=True,
