@@ -91,8 +91,9 @@ def run_from_density(
         return value, _multiply(gradient, factors, left.components)
 
     if noise.shape[1] and step_size:
-        noise[running] = adjusted_langevin(
-            noise[running], potential, n_steps=n_steps, step_size=step_size, rng=rng
+        moving = torch.from_numpy(running)
+        noise[moving] = adjusted_langevin(
+            noise[moving], potential, n_steps=n_steps, step_size=step_size, rng=rng
         )
     return place(draws, noise), draws.codes
 

@@ -50,7 +50,7 @@ class StartDensity:
         scores -= levels @ self.effects
         mixtures = [fit_mixture(scores[labels == c], pooled, rng) for c in range(n_classes)]
         self.means = np.concatenate([m.means for m in mixtures], dtype=np.float32)
-        self.factors = np.concatenate([m.factors for m in mixtures], dtype=np.float32)
+        self.factors: Floats = np.concatenate([m.factors for m in mixtures], dtype=np.float32)
         # Class c's components divide the interval from c to c + 1.
         self.edges = np.concatenate(
             [c + np.r_[0, m.weights.cumsum()[:-1]] for c, m in enumerate(mixtures)]

@@ -82,18 +82,19 @@ def fit_mixture(
 
     def estimate(labels: Ints) -> tuple[Floats, list[Gaussian]]:
         used, counts = np.unique(labels, return_counts=True)
-        members = [(filled[labels == k], doubts[k]) for k in used]
-        prior, weight = identity, prior_rows
+        members = [(filled[labels == k], doubts[k]) for k in used.tolist()]
+        prior: Floats = identity
+        weight = prior_rows
         if len(members) > 1:
             within = np.vstack([rows - rows.mean(0) for rows, _ in members])
-            doubt = np.average([doubts[k] for k in used], 0, counts)
+            doubt = np.average(np.stack([own for _, own in members]), 0, counts)
             prior = _moments(within, doubt, identity, prior_rows).covariance * (1 + 0.02 * identity)
             weight = _POOLED_ROWS[0] * len(prior) + _POOLED_ROWS[1]
         return counts / len(x), [_moments(*member, prior, weight) for member in members]
 
     shares, parts = estimate(_kmeans(filled, min(size, len(x)), rng))
     labels = Mixture(shares, parts).assign(filled)
-    for k in np.unique(labels):
+    for k in np.unique(labels).tolist():
         filled[labels == k], doubts[k] = parts[k].fill(x[labels == k])
     return Mixture(*estimate(labels))
 

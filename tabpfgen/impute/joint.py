@@ -103,7 +103,7 @@ class Joint:
 
     def _by_fold(self, z: Floats) -> Floats:
         found = np.empty((len(self.models) + 2, *z.shape))
-        for fold in np.unique(self.folds):
+        for fold in np.unique(self.folds).tolist():
             found[:, self.folds == fold] = self._ask(z[self.folds == fold], fold)
         return found
 
