@@ -26,12 +26,10 @@ benchmark: $(READY)
 	$(BIN)/python -m benchmarks $(or $(OPTIONS),quick)
 
 # On Linux, these settings keep freed memory and generated kernels from one step to the next.
-# The tiling analysis is off because torch 2.11 fails in it when it compiles for CUDA.
 pretrain: $(READY)
 	MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=4000000000 MALLOC_TOP_PAD_=268435456 \
 	GLIBC_TUNABLES=glibc.malloc.hugetlb=1 \
 	ONEDNN_PRIMITIVE_CACHE_CAPACITY=30000 LRU_CACHE_CAPACITY=30000 \
-	TORCHINDUCTOR_COALESCE_TILING_ANALYSIS=0 \
 	OMP_NUM_THREADS=1 $(BIN)/torchrun --standalone --nproc-per-node $(or $(WORKERS),2) \
 	-m pretraining.train --output runs/first $(OPTIONS)
 

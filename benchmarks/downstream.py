@@ -26,6 +26,14 @@ CLASSICAL = ("XGBoost", "random forest", "logistic regression")
 MODELS = (*CLASSICAL, "TabPFN")
 # These two methods add no rows. They change how a classifier learns, or how it decides.
 WEIGHTS, THRESHOLD = "class weights", "tuned threshold"
+REGULARISED: dict[str, Any] = {
+    "max_depth": 3,
+    "learning_rate": 0.05,
+    "subsample": 0.8,
+    "colsample_bytree": 0.5,
+}
+# These score the checkpoint itself, so the stock classifier runs as it does for a user.
+_STOCK = ("checkpoint", "tuned")
 _TABPFN_ROWS, _TABPFN_ESTIMATORS = 2500, 2
 _THRESHOLD_FOLDS = 3
 
@@ -37,9 +45,7 @@ def classifier(title: str, model: str, seed: int) -> Any:
             model_path=locate(model), ignore_pretraining_limits=True, random_state=seed
         )
     if title == "regularised XGBoost":
-        return XGBClassifier(
-            max_depth=3, learning_rate=0.05, subsample=0.8, colsample_bytree=0.5, random_state=seed
-        )
+        return XGBClassifier(**REGULARISED, random_state=seed)
     return {
         "XGBoost": XGBClassifier(random_state=seed),
         "random forest": RandomForestClassifier(random_state=seed),
@@ -58,7 +64,7 @@ def scores(
     figures: Figures = {}
     for title in titles:
         x, x_test = standardized
-        if title == "TabPFN" and task.experiment == "checkpoint":
+        if title == "TabPFN" and task.experiment in _STOCK:
             # The stock classifier numbers a table's categories, and keeps its missing cells.
             x, x_test = numbers.plain(X), numbers.plain(X_test)
         chances, decided = _predict(run, task, title, x, y, x_test), None
@@ -75,8 +81,7 @@ def _predict(run: Run, task: Task, title: str, x: Floats, y: Ints, x_test: Float
     model, options = classifier(title, run.model, task.seed), {}
     if title == "TabPFN":
         model.set_params(balance_probabilities=task.method == WEIGHTS)
-        # The check of the checkpoint itself uses the stock classifier on all the rows.
-        if task.experiment != "checkpoint":
+        if task.experiment not in _STOCK:
             counts = allocate(_TABPFN_ROWS, np.bincount(y), "proportional", 1)
             rows = random_rows(y, counts, np.random.default_rng(task.seed))
             x, y = x[rows], y[rows]

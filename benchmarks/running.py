@@ -12,6 +12,7 @@ from tqdm.auto import tqdm
 
 from benchmarks import results
 from benchmarks.experiments import (
+    checkpoints,
     imputing,
     privacy,
     published,
@@ -26,7 +27,8 @@ type Experiment = Callable[[Run, Task], Figures]
 type Outcome = tuple[Task, Figures | str]
 
 _QUALITY: list[Experiment] = [
-    *(training.balance, training.augment, training.replace, training.small, training.checkpoint),
+    *(training.balance, training.augment, training.replace, training.small),
+    *(checkpoints.checkpoint, checkpoints.tuned, checkpoints.regressor),
     *(privacy.privacy, privacy.reference, summaries.summarize, summaries.grid),
     *(imputing.impute, transfer.transfer),
 ]

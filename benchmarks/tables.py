@@ -78,6 +78,9 @@ REGRESSION = {
     "wine-quality": Entry(287, 6497, 11),
     "diamonds": Entry(42225, 53_940, 9),
 }
+# The regressor is scored on two more.
+_BEIJING = {"beijing": Entry(None, 41_757, 11)}
+QUANTITIES = (*REGRESSION, *_BEIJING, "diabetes-progression")
 LARGE = {
     "pendigits": Entry(32, 10_992, 16),
     "eeg-eye-state": Entry(1471, 14_980, 14),
@@ -91,9 +94,13 @@ LARGE = {
     "adult": MIXED["adult"],
     "phoneme": IMBALANCED["phoneme"],
 }
-CATALOGUE = PAPER | IMBALANCED | MIXED | REGRESSION | LARGE
+CATALOGUE = PAPER | IMBALANCED | MIXED | REGRESSION | _BEIJING | LARGE
 # These ship with scikit-learn.
-_BUNDLED = {"breast-cancer": datasets.load_breast_cancer, "wine": datasets.load_wine}
+_BUNDLED = {
+    "breast-cancer": datasets.load_breast_cancer,
+    "wine": datasets.load_wine,
+    "diabetes-progression": datasets.load_diabetes,
+}
 
 
 class Table(NamedTuple):
@@ -112,7 +119,7 @@ def read_named(name: str, folder: Path | None) -> Table:
         rows = pd.read_csv(folder / f"{name}.csv.gz")
     else:
         rows = _fetch(name)
-    return Table(rows, name not in REGRESSION)
+    return Table(rows, name not in QUANTITIES)
 
 
 def _fetch(name: str) -> pd.DataFrame:

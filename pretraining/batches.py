@@ -8,52 +8,76 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pretraining.mechanisms import log_uniform
-from pretraining.prior import draw_labels, draw_table
+from pretraining.mechanisms import Array, log_uniform
+from pretraining.prior import draw_labels, draw_regression_table, draw_table
+from tabpfgen.model import Task
 
-# Few distinct shapes, because the CPU backend generates its bfloat16 kernels anew for each one.
-_ROWS = (32, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2560)
+# Few distinct shapes, because each gets a CUDA graph, or on a CPU its own bfloat16 kernels.
+_ROWS = (32, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2560, 4096, 6144)
 _COLUMNS = (2, 3, 4, 6, 9, 13, 18, 25, 36, 52, 72, 100)
 _CONTEXT_SHARES = (0.5, 0.625, 0.8125)
-# Costs are in cells. In the layers that compare rows, a row costs as much as 22 cells, and one more
-# for every 36 rows of its table. Drawing a table has a fixed cost too, which a GPU would wait for.
-_PART_COST, _TABLE_COST, _ROW_COST, _ROWS_PER_CELL = 38_000, 5000, 22, 36
-# The longest and widest tables are slow, so they come only in the last part of a run.
-_LARGE_FROM = 0.8
+# The longest tables are slow, so only this share of the batches holds them.
+_LONG_SHARE = 0.07
+# Costs are in cells. In the layers that compare rows, a row costs as much as 14 cells, and one more
+# for every 120 rows of its table. Drawing a table has a fixed cost too, which a GPU would wait for.
+_PART_COST, _TABLE_COST, _ROW_COST, _ROWS_PER_CELL = 38_000, 4000, 14, 120
+# CUDA's attention takes fewer than 2**16 sequences at once, and each row is one.
+_MAX_ROWS = 2**16 - 1
 SHAPES_PER_STEP = 2
 # A batch has this many parts, so that as many workers can share it evenly.
 PARTS = 2
 
 
 class Batch(NamedTuple):
-    """Tables side by side, rows first: all cells, the context's labels, the queries' chances."""
+    """Tables side by side, rows first: all cells, the context's targets, and the queries' answers.
+
+    An answer is each class's chance, or several draws of a quantity.
+    """
 
     x: Tensor
-    labels: Tensor
-    chances: Tensor
+    y: Tensor
+    answers: Tensor
 
 
 def draw_batches(
-    step: int, *, steps: int, seed: int, scale: int = 1, parts: Sequence[int] = range(PARTS)
+    step: int, *, task: Task, seed: int, scale: int = 1, parts: Sequence[int] = range(PARTS)
 ) -> list[Batch]:
     """Draw these parts of a step's batches. They are the same whichever worker draws them."""
-    rng, batches = np.random.default_rng([seed, step]), []
-    large = step / steps > _LARGE_FROM
-    rows, columns = ((80, 3200), (2.8, 140)) if large else ((54, 1500), (2.8, 100))
+    key = [seed, task == "regressor", step]
+    rng, batches = np.random.default_rng(key), []
+    draw = _classes if task == "classifier" else _quantities
     for shape in range(SHAPES_PER_STEP):
-        n_rows, n_columns = _snap(rng, _ROWS, *rows), _snap(rng, _COLUMNS, *columns)
-        n_context = int(n_rows * rng.choice(_CONTEXT_SHARES))
+        i = _snap(rng, _ROWS, *((2560, 9000) if rng.random() < _LONG_SHARE else (56, 2560)))
+        j = _snap(rng, _COLUMNS, 2.8, 125)
+        n_rows, n_columns = _ROWS[i], _COLUMNS[j]
+        n_context = int(n_rows * _CONTEXT_SHARES[(i + j) % len(_CONTEXT_SHARES)])
         cost = _TABLE_COST + n_rows * (n_columns + _ROW_COST + n_rows / _ROWS_PER_CELL)
+        n_tables = min(max(1, round(scale * _PART_COST / cost)), _MAX_ROWS // (n_rows * PARTS))
         tables = []
         for part in parts:
-            own = np.random.default_rng([seed, step, shape + 1, part])
-            for _ in range(max(1, round(scale * _PART_COST / cost))):
-                x, chances = draw_table(own, n_rows, n_columns)
-                tables.append((x, draw_labels(own, chances[:n_context]), chances[n_context:]))
+            own = np.random.default_rng([*key, shape + 1, part])
+            tables += [draw(own, n_rows, n_columns, n_context) for _ in range(n_tables)]
         arrays = (np.stack(side, axis=1, dtype=np.float32) for side in zip(*tables, strict=True))
         batches.append(Batch(*map(torch.from_numpy, arrays)))
     return batches
 
 
+def _classes(
+    rng: np.random.Generator, n_rows: int, n_columns: int, n_context: int
+) -> tuple[Array, Array, Array]:
+    x, chances = draw_table(rng, n_rows, n_columns)
+    return x, draw_labels(rng, chances[:n_context]).astype(float), chances[n_context:]
+
+
+def _quantities(
+    rng: np.random.Generator, n_rows: int, n_columns: int, n_context: int
+) -> tuple[Array, Array, Array]:
+    x, draws = draw_regression_table(rng, n_rows, n_columns)
+    seen = draws[:n_context, 0]
+    draws = ((draws - seen.mean()) / (seen.std() + 1e-9)).clip(-100, 100)
+    return x, draws[:n_context, 0], draws[n_context:]
+
+
 def _snap(rng: np.random.Generator, sizes: Sequence[int], low: float, high: float) -> int:
-    return sizes[bisect(sizes, log_uniform(rng, low, high)) - 1]
+    """Draw a size, and return the position of the nearest one below it."""
+    return bisect(sizes, log_uniform(rng, low, high)) - 1

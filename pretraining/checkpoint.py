@@ -1,24 +1,27 @@
-"""The shape of the built-in network, and the inference settings that its file holds."""
+"""The shapes of the built-in networks, and the inference settings that their files hold."""
+
+from typing import Any
 
 from pretraining.prior import MAX_CLASSES
+from tabpfgen.model import Task
 
-FILE_NAME = "tabpfgen-v3.safetensors"
 ARCHITECTURE = "tabpfn_v3"
-CONFIG = {
-    "max_num_classes": MAX_CLASSES,
-    "embed_dim": 32,
+_TRUNK = {
+    "embed_dim": 48,
     "dist_embed_num_blocks": 2,
-    "dist_embed_num_heads": 2,
+    "dist_embed_num_heads": 3,
     "dist_embed_num_inducing_points": 16,
     "feat_agg_num_blocks": 2,
-    "feat_agg_num_heads": 2,
+    "feat_agg_num_heads": 3,
     "feat_agg_num_cls_tokens": 4,
-    "nlayers": 4,
-    "icl_num_heads": 4,
-    "decoder_head_dim": 32,
-    "decoder_num_heads": 4,
-    "decoder_use_softmax_scaling": True,
+    "nlayers": 6,
+    "icl_num_heads": 6,
     "softmax_scaling_mlp_hidden_dim": 16,
+}
+_DECODER = {"decoder_head_dim": 32, "decoder_num_heads": 4, "decoder_use_softmax_scaling": True}
+CONFIGS: dict[Task, dict[str, Any]] = {
+    "classifier": _TRUNK | _DECODER | {"max_num_classes": MAX_CLASSES},
+    "regressor": _TRUNK | {"max_num_classes": 0, "num_buckets": 256},
 }
 # Without settings of its own a checkpoint gets v2.5's, with a fingerprint column and SVD features
 # that this one has never seen.

@@ -56,10 +56,10 @@ def skew(rng: Generator, x: Array) -> Array:
 
 def observe(rng: Generator, x: Array) -> Array:
     """Show columns in normal scores as the samplers do, or else as the stock classifier does."""
-    if rng.random() < 0.7:
+    if rng.random() < 0.5:
         x = ndtri((rankdata(x, axis=0) - 0.5) / len(x))
     else:
-        x = skew(rng, x) if rng.random() < 0.5 else x
+        x = skew(rng, x) if rng.random() < 0.35 else x
         low, middle, high = np.quantile(x, [0.25, 0.5, 0.75], axis=0)
         x = (x - middle) / np.where(high > low, high - low, np.ptp(x, axis=0) / 2 + 1e-9)
         x = x / np.sqrt(1 + (x / 3) ** 2)

@@ -76,6 +76,13 @@ def product(rng: Generator, x: Array, width: int) -> Array:
     return linear(rng, standardize(factors.prod(1)), width)
 
 
+def quadratic(rng: Generator, x: Array, width: int) -> Array:
+    """Multiply pairs of shifted mixtures of the inputs, and mix the products."""
+    terms = int(rng.integers(1, 7))
+    factors = linear(rng, x, 2 * terms) + rng.normal(0, 1, 2 * terms)
+    return linear(rng, standardize(factors[:, :terms] * factors[:, terms:]), width)
+
+
 def distances(rng: Generator, x: Array, width: int) -> Array:
     """Score each row by its nearness to a few other rows."""
     centres = x[rng.integers(len(x), size=width * rng.integers(1, 5))]
@@ -125,7 +132,7 @@ def random_function(rng: Generator, x: Array, width: int, linear_share: float) -
     """Map `x` to `width` standardized columns, by a function of a random family."""
     if rng.random() < linear_share:
         return linear(rng, x, width)
-    families = (network, network, gaussian_process, trees, trees, product, distances)
+    families = (network, network, gaussian_process, trees, trees, product, quadratic, distances)
     bent = families[rng.integers(len(families))](rng, x, width)
     if rng.random() < 0.35:
         return standardize(bent + log_uniform(rng, 0.3, 2) * linear(rng, x, width))
@@ -141,7 +148,8 @@ def label_function(rng: Generator, x: Array, width: int) -> Array:
         return standardize(rules(rng, x, width) + rng.uniform(0, 0.3) * linear(rng, x, width))
     singles = (linear, linear, linear, contrasts, contrasts, additive, additive, additive, lookups)
     main = singles[rng.integers(len(singles))](rng, x, width)
-    if rng.random() < 0.35:
-        joint = (product, rules, trees)[rng.integers(3)](rng, x, width)
+    if rng.random() < 0.45:
+        joints = (product, rules, trees, quadratic, gaussian_process)
+        joint = joints[rng.integers(len(joints))](rng, x, width)
         return standardize(main + log_uniform(rng, 0.2, 1.2) * joint)
     return main

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-_MOMENTUM, _WEIGHT_DECAY = 0.95, 0.02
+_MOMENTUM, _WEIGHT_DECAY = 0.95, 0.04
 _POLYNOMIAL, _ITERATIONS = (3.4445, -4.775, 2.0315), 5
 
 

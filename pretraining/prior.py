@@ -5,6 +5,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy.special import expit, softmax
 
+from pretraining.business import business_table
 from pretraining.columns import coarsen, observe, skew
 from pretraining.mechanisms import (
     Array,
@@ -14,6 +15,7 @@ from pretraining.mechanisms import (
     random_function,
     standardize,
 )
+from pretraining.quantities import draw_quantities
 
 MAX_CLASSES = 10
 
@@ -23,32 +25,49 @@ def draw_table(rng: Generator, n_rows: int, n_columns: int) -> tuple[Array, Arra
 
     The label causes the features, shares causes with them, or follows from them.
     """
-    shares = _class_shares(rng, n_rows)
+    shares, n_signal = _class_shares(rng, n_rows), _count_signal(rng, n_columns)
     width = 1 if rng.random() < (0.9 if len(shares) == 2 else 0.35) else len(shares)
-    n_signal = n_columns if rng.random() < 0.7 else max(1, int(n_columns * rng.uniform(0.2, 1)))
     role = rng.random()
     if role < 0.28:
         causes, chances = _class_clusters(rng, n_rows, n_signal, shares)
         x = coarsen(rng, _effects(rng, causes, n_signal))
     elif role < 0.42:
-        nodes = _causal_model(rng, _roots(rng, n_rows, n_signal + width), n_signal + width)
-        x = coarsen(rng, nodes[:, width:])
-        chances = _chances(rng, standardize(nodes[:, :width]), shares, log_uniform(rng, 0.02, 0.3))
+        x, scores = _shared_causes(rng, n_rows, n_signal, width)
+        chances = _chances(rng, scores, shares, log_uniform(rng, 0.02, 0.3))
     else:
-        x = coarsen(rng, _features(rng, n_rows, n_signal))
-        x = skew(rng, x) if rng.random() < 0.25 else x
-        parents = rng.permutation(n_signal)[: int(log_uniform(rng, 2, 5 * n_signal + 2))]
+        x, scores = _scored(rng, n_rows, n_signal, width)
         noise = log_uniform(rng, 0.02, 0.3) if rng.random() < 0.5 else rng.uniform(0.2, 1.1)
-        chances = _chances(rng, label_function(rng, x[:, parents], width), shares, noise)
-    if n_signal < n_columns:
-        x = np.hstack([x, coarsen(rng, _features(rng, n_rows, n_columns - n_signal))])
+        chances = _chances(rng, scores, shares, noise)
+    x = _add_idle(rng, x, n_columns)
     if rng.random() < 0.15:
         chances += log_uniform(rng, 0.01, 0.2) * (chances.mean(0) - chances)
     if rng.random() < 0.08:
-        x, chances = _repeat_rows(rng, x, chances)
+        x, first = _repeat_rows(rng, x)
+        outcomes = np.eye(len(shares))[draw_labels(rng, chances)]
+        chances = (chances + rng.random() * (outcomes - chances))[first]
     padded = np.zeros((n_rows, MAX_CLASSES))
     padded[:, rng.permutation(len(shares))] = chances
-    return observe(rng, x[:, rng.permutation(n_columns)]), padded
+    return observe(rng, x), padded
+
+
+def draw_regression_table(rng: Generator, n_rows: int, n_columns: int) -> tuple[Array, Array]:
+    """Draw a table, and several draws of each row's quantity, which has the roles of a label."""
+    n_signal, role = _count_signal(rng, n_columns), rng.random()
+    noise = log_uniform(rng, 0.02, 0.4)
+    if role < 0.1:
+        causes = _roots(rng, n_rows, n_signal // 2 + 1)
+        x, scores = coarsen(rng, _effects(rng, causes, n_signal)), linear(rng, causes, 1)
+    elif role < 0.28:
+        x, scores = _shared_causes(rng, n_rows, n_signal, 1)
+    else:
+        x, scores = _scored(rng, n_rows, n_signal, 1)
+        noise = log_uniform(rng, 0.04, 0.6) if rng.random() < 0.5 else log_uniform(rng, 0.4, 3)
+    x, score = _add_idle(rng, x, n_columns), scores[:, 0]
+    if rng.random() < 0.1:
+        x, first = _repeat_rows(rng, x)
+        score = (score + rng.random() * noise * rng.normal(size=n_rows))[first]
+    quantities = draw_quantities(rng, score, noise, x)
+    return observe(rng, x), quantities
 
 
 def draw_labels(rng: Generator, chances: Array) -> NDArray[np.int64]:
@@ -63,6 +82,34 @@ def _class_shares(rng: Generator, n_rows: int) -> Array:
         return rng.permutation([rare, 1 - rare])
     n_classes = int(log_uniform(rng, 3, MAX_CLASSES + 3))
     return rng.dirichlet(np.full(min(n_classes, MAX_CLASSES), log_uniform(rng, 1, 40)))
+
+
+def _count_signal(rng: Generator, n_columns: int) -> int:
+    return n_columns if rng.random() < 0.7 else max(1, int(n_columns * rng.uniform(0.2, 1)))
+
+
+def _add_idle(rng: Generator, x: Array, n_columns: int) -> Array:
+    """Fill a table up with columns that say nothing of its target, and shuffle its columns."""
+    if n_idle := n_columns - x.shape[1]:
+        x = np.hstack([x, coarsen(rng, _features(rng, len(x), n_idle))])
+    return x[:, rng.permutation(n_columns)]
+
+
+def _shared_causes(rng: Generator, n_rows: int, n_columns: int, width: int) -> tuple[Array, Array]:
+    """Draw columns and scores that are all nodes of one causal model."""
+    nodes = _causal_model(rng, _roots(rng, n_rows, n_columns + width), n_columns + width)
+    return coarsen(rng, nodes[:, width:]), standardize(nodes[:, :width])
+
+
+def _scored(rng: Generator, n_rows: int, n_columns: int, width: int) -> tuple[Array, Array]:
+    """Draw columns, and scores that follow from them."""
+    x = _features(rng, n_rows, n_columns)
+    if rng.random() < 0.33:
+        return business_table(rng, standardize(x), width)
+    x = coarsen(rng, x)
+    x = skew(rng, x) if rng.random() < 0.25 else x
+    parents = rng.permutation(n_columns)[: int(log_uniform(rng, 2, 5 * n_columns + 2))]
+    return x, label_function(rng, x[:, parents], width)
 
 
 def _roots(rng: Generator, n_rows: int, n_columns: int) -> Array:
@@ -107,14 +154,21 @@ def _class_clusters(
     centres += rng.normal(size=(len(shares), width)).repeat(per_class, 0) * rng.random()
     centres *= rng.lognormal(0, 0.6, width) * log_uniform(rng, 0.6, 6) / np.sqrt(width)
     spreads = rng.lognormal(0, rng.uniform(0, 0.5) * min(1, 3 / np.sqrt(width)), shape)
-    tilts = rng.normal(0, rng.uniform(0.2, 1), shape) * (rng.random() < 0.4)
+    # In units of its spreads, a cluster's covariance is the identity plus the square of its tilts.
+    rank = int(log_uniform(rng, 1, min(width, 8) + 1))
+    tilts = rng.normal(0, rng.uniform(0.2, 1.2) / rank**0.25, (*shape, rank)) * (
+        rng.random() < 0.55
+    )
     own = rng.choice(len(sizes), n_rows, p=sizes)
-    noise = rng.normal(size=(n_rows, width)) + tilts[own] * rng.normal(size=(n_rows, 1))
-    x = centres[own] + spreads[own] * noise
-    # In units of its spreads, a cluster's covariance is the identity plus its tilt's square.
-    gaps, stretch = (x[:, None] - centres) / spreads, 1 + np.square(tilts).sum(1)
-    squares = np.square(gaps).sum(2) - np.einsum("rcw,cw->rc", gaps, tilts) ** 2 / stretch
-    log_p = np.log(sizes) - np.log(spreads).sum(1) - (squares + np.log(stretch)) / 2
+    along = np.einsum("rwk,rk->rw", tilts[own], rng.normal(size=(n_rows, rank)))
+    x = centres[own] + spreads[own] * (rng.normal(size=(n_rows, width)) + along)
+    gaps = (x - centres[:, None]) / spreads[:, None]
+    # Woodbury's identity inverts it.
+    stretch = np.linalg.cholesky(np.eye(rank) + tilts.mT @ tilts)
+    tilted = gaps @ np.linalg.solve(stretch, tilts.mT).mT
+    squares = np.einsum("crw,crw->rc", gaps, gaps) - np.einsum("crk,crk->rc", tilted, tilted)
+    volumes = np.log(spreads).sum(1) + np.log(stretch.diagonal(0, 1, 2)).sum(1)
+    log_p = np.log(sizes) - volumes - squares / 2
     return standardize(x), softmax(log_p, axis=1).reshape(n_rows, -1, per_class).sum(2)
 
 
@@ -142,11 +196,9 @@ def _chances(rng: Generator, scores: Array, shares: Array, noise: float) -> Arra
     return np.diff(below, prepend=0, append=1)
 
 
-def _repeat_rows(rng: Generator, x: Array, chances: Array) -> tuple[Array, Array]:
-    """Make rows come in batches, which share some of their cells and much of their label."""
+def _repeat_rows(rng: Generator, x: Array) -> tuple[Array, NDArray[np.int64]]:
+    """Make rows come in batches that share some of their cells, and return each one's first row."""
     first = rng.integers(max(8, int(len(x) / log_uniform(rng, 2, 15))), size=len(x))
     shared = rng.random(x.shape[1]) < rng.uniform(0.4, 1)
     pull = rng.uniform(0.7, 1)
-    x = np.where(shared, x[first], pull * x[first] + (1 - pull) * x)
-    outcomes = np.eye(chances.shape[1])[draw_labels(rng, chances)]
-    return x, (chances + rng.random() * (outcomes - chances))[first]
+    return np.where(shared, x[first], pull * x[first] + (1 - pull) * x), first

@@ -77,7 +77,7 @@ def test_cached_equals_uncached(checkpoint, task, device):
     x, y, queries = (part.to(device) for part in task)
     x[3, 2] = queries[1, 2] = torch.nan
     model = load_model(checkpoint, device)
-    cached, uncached = model.encode(x, y)(queries), model.logits(x, y, queries)
+    cached, uncached = model.encode(x, y)(queries), model.outputs(x, y, queries)
     torch.testing.assert_close(cached, uncached, atol=1e-3, rtol=1e-3)
 
 

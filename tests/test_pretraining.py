@@ -1,22 +1,33 @@
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from lightgbm import LGBMRegressor
 from safetensors.torch import load_file
-from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
+from tabpfn import TabPFNRegressor
 
 from pretraining import prior
-from pretraining.batches import PARTS, draw_batches
-from pretraining.checkpoint import ARCHITECTURE, CONFIG, FILE_NAME, INFERENCE_CONFIG
+from pretraining.batches import PARTS, Batch, draw_batches
+from pretraining.business import business_table
+from pretraining.checkpoint import ARCHITECTURE, CONFIGS
 from pretraining.muon import Muon
-from pretraining.train import Recipe, Trainer, train
+from pretraining.network import inherit, new_network, predict, training_attention
+from pretraining.objective import loss
+from pretraining.train import train, train_both
+from pretraining.trainer import Recipe, Trainer
 from tabpfgen import builtin_checkpoint
-from tabpfgen.model._tabpfn import build_network, load_model, save_checkpoint
+from tabpfgen.model import FILE_NAMES
+from tabpfgen.model._tabpfn import build_network, load_model
 
-BRIEF = {"bf16": False, "compiled": False}
+BRIEF = {"half": False, "compiled": False}
+START, FILE_NAME = str(builtin_checkpoint()), FILE_NAMES["classifier"]
+# A seed whose first steps hold no long table.
+SHORT = 3
 
 
 def test_the_prior_gives_valid_tables_whose_labels_can_be_learnt(rng):
@@ -42,19 +53,42 @@ def test_the_chances_of_clusters_average_to_the_class_shares(rng):
         np.testing.assert_allclose(chances.mean(0), shares, atol=0.015)
 
 
-def test_a_run_ends_on_contexts_of_2000_rows_and_100_columns():
-    batches = [
-        batch for step in range(940, 1000) for batch in draw_batches(step, steps=1000, seed=0)
-    ]
-    assert max(len(batch.labels) for batch in batches) >= 2000
-    assert max(batch.x.shape[2] for batch in batches) == 100
+def test_the_prior_gives_quantities_that_can_be_learnt(rng):
+    scores = []
+    for n_columns in rng.integers(1, 40, size=60):
+        X, draws = prior.draw_regression_table(rng, 256, n_columns)
+        assert (X.shape, len(draws)) == ((256, n_columns), 256)
+        assert np.isfinite(draws).all()
+        forest = ExtraTreesRegressor(20, random_state=0).fit(X[:192], draws[:192, 0])
+        scores.append(forest.score(X[192:], draws[192:, 0]))
+    assert np.median(scores) > 0.2
+
+
+def test_business_tables_have_effects_that_no_sum_of_columns_gives(rng):
+    leads = []
+    for _ in range(20):
+        X, scores = business_table(rng, rng.normal(size=(1000, 4)), 1)
+        deep, stumps = (
+            LGBMRegressor(max_depth=depth, learning_rate=0.3, n_jobs=1, verbose=-1)
+            .fit(X[:700], scores[:700, 0])
+            .score(X[700:], scores[700:, 0])
+            for depth in (4, 1)
+        )
+        leads.append(deep - stumps)
+    assert np.mean(np.array(leads) > 0.05) >= 0.2
+
+
+def test_a_run_has_contexts_of_nearly_5000_rows_and_of_100_columns():
+    steps = (draw_batches(step, task="classifier", seed=0, parts=[0]) for step in range(150))
+    shapes = np.array([(len(batch.y), batch.x.shape[2]) for step in steps for batch in step])
+    assert shapes.max(0).tolist() == [4992, 100]
 
 
 def test_muon_steps_as_torchs_does():
     torch.manual_seed(0)
     shapes = [(32, 64), (64, 32), (32, 32)]
     ours, theirs = ([torch.nn.Parameter(torch.zeros(shape)) for shape in shapes] for _ in range(2))
-    optimizers = Muon(ours), torch.optim.Muon(theirs, 0.01, 0.02, adjust_lr_fn="match_rms_adamw")
+    optimizers = Muon(ours), torch.optim.Muon(theirs, 0.01, 0.04, adjust_lr_fn="match_rms_adamw")
     for group in optimizers[0].param_groups:
         group["lr"] = 0.01
     for _ in range(3):
@@ -67,48 +101,76 @@ def test_muon_steps_as_torchs_does():
         assert (one - other).norm() < 0.05 * other.norm()
 
 
-def test_a_resumed_run_ends_with_the_same_weights(tmp_path):
-    train(tmp_path / "whole", Recipe(steps=2), **BRIEF)
-    train(tmp_path / "paused", Recipe(steps=2), stop_at=1, **BRIEF)
+def test_a_paused_run_of_both_networks_ends_with_the_same_weights(tmp_path):
+    recipe = Recipe(steps=3, seed=SHORT, start_from=START)
+    assert train_both(tmp_path / "whole", recipe, **BRIEF)
+    assert not train_both(tmp_path / "paused", recipe, deadline=0, **BRIEF)
     early = (tmp_path / "paused" / FILE_NAME).read_bytes()
-    train(tmp_path / "paused", Recipe(steps=2), loaders=1, **BRIEF)
-    whole, resumed = (load_file(tmp_path / run / FILE_NAME) for run in ("whole", "paused"))
-    torch.testing.assert_close(resumed, whole, rtol=0, atol=0)
+    assert train_both(tmp_path / "paused", recipe, loaders=1, **BRIEF)
     assert (tmp_path / "paused" / FILE_NAME).read_bytes() != early
+    for name in FILE_NAMES.values():
+        whole, resumed = (load_file(tmp_path / run / name) for run in ("whole", "paused"))
+        torch.testing.assert_close(resumed, whole, rtol=0, atol=0)
     assert load_model(tmp_path / "whole" / FILE_NAME).max_classes == prior.MAX_CLASSES
+    stock = TabPFNRegressor(model_path=tmp_path / "whole" / FILE_NAMES["regressor"], n_estimators=1)
+    x = np.arange(40.0)[:, None]
+    assert stock.fit(x, x[:, 0] + 100).predict(x) == pytest.approx(120, abs=20)
     with pytest.raises(ValueError, match="holds a run with"):
-        train(tmp_path / "paused", Recipe(steps=2, seed=1), **BRIEF)
+        train_both(tmp_path / "paused", replace(recipe, seed=SHORT + 1), **BRIEF)
 
 
-def test_a_step_without_a_finite_gradient_leaves_the_weights_alone(tmp_path):
-    trainer = Trainer(tmp_path, Recipe(start_from=str(builtin_checkpoint())), "cpu")
-    before = [weight.clone() for weight in trainer.weights]
-    batch = draw_batches(1, steps=10, seed=0, parts=[0])[0]
-    trainer.advance([batch._replace(chances=batch.chances * torch.nan)], 1, bf16=False)
-    torch.testing.assert_close(trainer.weights, before, rtol=0, atol=0)
-    assert trainer.advance([batch], 1, bf16=False).isfinite().all()
-    assert not all(map(torch.equal, trainer.weights, before))
+def test_a_run_by_the_clock_ends_when_its_time_is_spent(tmp_path):
+    assert train(tmp_path, Recipe(minutes=1e-6, seed=SHORT), **BRIEF)
+    trainer = Trainer(tmp_path, Recipe(minutes=1000, seed=SHORT), "cpu")
+    assert trainer.step == 1
+    assert 0 < trainer.progress < 1
+
+
+@pytest.mark.parametrize("task", FILE_NAMES)
+def test_steps_lower_the_loss_and_skip_a_gradient_that_is_not_finite(tmp_path, task, device):
+    trainer = Trainer(tmp_path, Recipe(task, rate=0.05), device)
+    batch = draw_batches(0, task=task, seed=SHORT, parts=[0])[0]
+    batch = Batch(*(tensor[:, :2].to(device) for tensor in batch))
+    before = loss(trainer.network, batch).item()
+    trainer.advance([batch._replace(answers=batch.answers * torch.nan)])
+    for _ in range(6):
+        trainer.advance([batch])
+    assert loss(trainer.network, batch).item() < before
+    assert trainer.totals[1] == (task == "classifier")
 
 
 def test_two_workers_take_the_step_that_one_does(tmp_path):
-    start = str(builtin_checkpoint())
-    train(tmp_path / "one", Recipe(steps=2, start_from=start), **BRIEF)
+    train_both(tmp_path / "one", Recipe(steps=2, seed=SHORT, start_from=START), **BRIEF)
     launch = [sys.executable, "-m", "torch.distributed.run", "--standalone"]
-    options = ["--output", tmp_path / "two", "--start-from", start, "--steps", "2"]
+    options = ["--output", tmp_path / "two", "--start-from", START, "--steps=2", f"--seed={SHORT}"]
     command = [*launch, f"--nproc-per-node={PARTS}", "-m", "pretraining.train", *options]
     subprocess.run([*command, "--fp32", "--eager"], cwd=Path(__file__).parents[1], check=True)
-    one, two = (torch.load(tmp_path / run / "state.pt") for run in ("one", "two"))
-    assert one["n_tables"] == two["n_tables"]
+    one, two = (torch.load(tmp_path / run / "classifier.pt") for run in ("one", "two"))
+    assert one["counts"][:2] == two["counts"][:2]
     # The optimizers' averages hold the gradients, of which early steps take too little to tell.
     for alone, shared in zip(one["optimizers"], two["optimizers"], strict=True):
         torch.testing.assert_close(shared["state"], alone["state"], rtol=1e-2, atol=1e-5)
 
 
-def test_a_run_can_start_from_a_checkpoint_with_fewer_layers(tmp_path):
-    config, path = CONFIG | {"nlayers": 2}, tmp_path / "shallow.safetensors"
-    shallow = build_network(ARCHITECTURE, config)
-    shallow.load_state_dict(load_model("builtin", "cpu").network.state_dict(), strict=False)
-    save_checkpoint(path, shallow, ARCHITECTURE, config, INFERENCE_CONFIG)
-    grown = Trainer(tmp_path / "run", Recipe(start_from=str(path)), "cpu").network
+def test_a_wider_and_deeper_network_starts_with_a_smaller_ones_function():
+    torch.manual_seed(0)
+    heads = {"dist_embed_num_heads": 1, "feat_agg_num_heads": 1, "icl_num_heads": 2}
+    config = CONFIGS["classifier"] | heads | {"embed_dim": 16, "nlayers": 2}
+    small, large = build_network(ARCHITECTURE, config), new_network("classifier")
+    for name, weight in small.named_parameters():
+        weight.data += 0.15 * torch.randn_like(weight) * ("rope" not in name)
+    inherit(large, small)
     x, y = torch.randn(30, 1, 3), torch.arange(20.0) % 2
-    torch.testing.assert_close(grown(x, y), shallow(x, y))
+    torch.testing.assert_close(large(x, y), small(x, y), atol=1e-4, rtol=1e-4)
+    with pytest.raises(ValueError, match="does not fit"):
+        inherit(small, large)
+
+
+@pytest.mark.parametrize("task", FILE_NAMES)
+def test_training_computes_what_the_stock_network_does(task):
+    network = load_model("builtin", "cpu", task).network
+    x, y = torch.randn(30, 2, 3), torch.arange(40.0).view(20, 2) % 3
+    x[2, 0, 1] = torch.nan
+    with training_attention():
+        ours = predict(network, x, y)
+    torch.testing.assert_close(ours, network(x, y), atol=1e-3, rtol=1e-3)

@@ -44,11 +44,6 @@ def small(run: Run, task: Task) -> Figures:
     return _augmented(run, task, rows.iloc[own], rows.iloc[others], "auto", _SMALL_MODELS)
 
 
-def checkpoint(run: Run, task: Task) -> Figures:
-    """Score the stock `TabPFNClassifier` and the other classifiers on real rows."""
-    return downstream.scores(run, task, *run.halves(task))
-
-
 def _augmented(
     run: Run,
     task: Task,

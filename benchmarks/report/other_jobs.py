@@ -5,6 +5,7 @@ import pandas as pd
 from benchmarks import tables
 from benchmarks.downstream import CLASSICAL
 from benchmarks.experiments import imputing, summaries, transfer
+from benchmarks.experiments.checkpoints import COVERAGE
 from benchmarks.methods import DEFAULT
 from benchmarks.peers import imputers
 from benchmarks.report import markdown
@@ -61,3 +62,20 @@ def checkpoint(rows: pd.DataFrame) -> str:
     cells = each.groupby(lambda name: groups.get(name, "other")).mean()
     cells = cells.filter([*_GROUPS, "other"], axis=0)
     return markdown.table(cells.map(number, digits=4), "Mean AUC")
+
+
+def tuned(rows: pd.DataFrame) -> str:
+    """Give both models' AUC on each table."""
+    return _with_mean(means(pick(rows, measure="auc"), "table", "model"), "AUC")
+
+
+def regressor(rows: pd.DataFrame) -> str:
+    """Give each model's R² on each table, and how often TabPFN's intervals hold."""
+    cells = means(pick(rows, measure="r2"), "table", "model")
+    cells["in its 90% interval"] = pick(rows, measure=COVERAGE).groupby("table")["value"].mean()
+    return _with_mean(cells, "R²")
+
+
+def _with_mean(cells: pd.DataFrame, corner: str) -> str:
+    cells = pd.concat([cells.sort_index(), cells.mean().to_frame("**Mean**").T])
+    return markdown.table(cells.map(number), corner)

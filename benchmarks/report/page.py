@@ -63,6 +63,8 @@ SECTIONS = {
     "Summarizing": _section(other_jobs.summarize, "summarize"),
     "Sketches and columns": _section(other_jobs.grid, "grid"),
     "The checkpoint": _section(other_jobs.checkpoint, "checkpoint"),
+    "Beside tuned XGBoost": _section(other_jobs.tuned, "tuned"),
+    "The regressor": _section(other_jobs.regressor, "regressor"),
     "Beside TVAE and ARF": _section(timings.peers, "peers"),
     "Beside the published loop": _section(timings.published, "published"),
     "Commands": _section(timings.commands, "commands"),

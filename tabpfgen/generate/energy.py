@@ -106,7 +106,7 @@ class Energy:
             with torch.enable_grad():
                 rows = x[cells].requires_grad_()
                 context = torch.cat([rows, real_x[absent]]), torch.cat([y, real_y[absent]])
-                logits = self.model.logits(*context, real_x)
+                logits = self.model.outputs(*context, real_x)
                 value = self._of_logits(logits, real_y, self.model.put(view.log_shift)).mean()
                 gradients[cells] = torch.autograd.grad(value * len(rows), rows)[0]
             values[cells[0][:, 0]] = value.detach()

@@ -165,7 +165,7 @@ class CategoryModel:
             # Only here is torch needed, which takes seconds to import.
             from tabpfgen.generate.private.experts import TabPFN
 
-            self.tabpfn = TabPFN(x.astype(np.float32), y, y, self.shares, model, rng)
+            self.tabpfn = TabPFN(x.astype(np.float32), y, self.shares, model, rng)
         else:
             self.second = fit_quietly(LogisticRegression(C=0.5, tol=1e-3), np.nan_to_num(x), y)
         if len(y) >= _TREE_ROWS:

@@ -13,27 +13,27 @@ from numpy.typing import NDArray
 from tabpfn import model_loading
 from tabpfn.architectures import ARCHITECTURES
 from tabpfn.architectures.interface import PerformanceOptions
-from tabpfn.architectures.shared import attention_backends
 from tabpfn.checkpoint import save_as_safetensors
 from tabpfn.constants import ModelVersion
 from tabpfn.errors import is_oom_error
 from tabpfn.preprocessing.torch.torch_soft_clip_outliers import TorchSoftClipOutliers
 from tabpfn.utils import infer_devices
 from torch import Tensor, nn
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from tabpfgen.model import builtin_checkpoint
+from tabpfgen.model import Task, builtin_checkpoint
 
 __all__ = ["Model", "is_oom_error", "load_model", "locate"]
 
 VERSIONS = ("v2", "v2.5", "v2.6", "v3", "v3.5")
-# Some architectures default to chunked passes that write in place, which autograd rejects.
-_OPTIONS: dict[str, Any] = {"task_type": "multiclass", "performance_options": PerformanceOptions()}
 
 
 @dataclass(frozen=True)
 class Model:
-    """A frozen network, with the limits and the inference settings of its checkpoint."""
+    """A frozen network, with the limits and the inference settings of its checkpoint.
+
+    A classifier's outputs are logits, one for each class. A regressor has a `distribution` over
+    buckets, and its one output is the mean of that, in the units of the context's targets.
+    """
 
     network: nn.Module
     device: torch.device
@@ -42,29 +42,22 @@ class Model:
     max_classes: int
     temperature: float
     outlier_std: float | None
+    distribution: Any = None
 
     def encode(self, x: Tensor, y: Tensor) -> Callable[[Tensor], Tensor]:
-        """Read a context once, and return the function from query rows to their logits.
+        """Read a context once, and return the function from query rows to their outputs.
 
         Gradients reach the query rows, but not the context.
         """
-        clip, labels, n_classes = self._clipper(x), y.to(x.dtype), int(y.max()) + 1
+        clip, (run, read) = self._clipper(x), self._given(y.to(x.dtype))
         with torch.no_grad():
-            rows = clip(torch.cat([x, x[:1]]))[:, None]
-            _, cache = self.network(rows, labels, return_kv_cache=True, **_OPTIONS)
+            _, cache = run(clip(torch.cat([x, x[:1]])), return_kv_cache=True)
+        return lambda queries: read(run(clip(queries), kv_cache=cache, x_is_test_only=True))
 
-        def logits(queries: Tensor) -> Tensor:
-            rows = clip(queries)[:, None]
-            out = self.network(rows, labels, kv_cache=cache, x_is_test_only=True, **_OPTIONS)
-            return out[:, 0, :n_classes] / self.temperature
-
-        return logits
-
-    def logits(self, x: Tensor, y: Tensor, queries: Tensor) -> Tensor:
-        """Return the queries' logits from one full pass, with gradients to the context too."""
-        rows = self._clipper(x)(torch.cat([x, queries]))[:, None]
-        out = self.network(rows, y.to(x.dtype), **_OPTIONS)
-        return out[:, 0, : int(y.max()) + 1] / self.temperature
+    def outputs(self, x: Tensor, y: Tensor, queries: Tensor) -> Tensor:
+        """Return the queries' outputs from one full pass, with gradients to the context too."""
+        run, read = self._given(y.to(x.dtype))
+        return read(run(self._clipper(x)(torch.cat([x, queries]))))
 
     def put(self, array: NDArray[Any]) -> Tensor:
         """Move an array to the model's device, as float32 or as int64."""
@@ -77,6 +70,29 @@ class Model:
         with torch.inference_mode(False), torch.autocast(self.device.type, enabled=False):
             yield
 
+    def _given(self, y: Tensor) -> tuple[Callable[..., Any], Callable[[Tensor], Tensor]]:
+        """Return the network's pass with these targets, and how to read what it returns."""
+        if self.distribution is None:
+            task_type, width = "multiclass", int(y.max()) + 1
+        else:
+            centre, spread = y.mean(), y.std(correction=0).clamp(min=1e-20)
+            task_type, y = "regression", (y - centre) / spread
+
+        def run(rows: Tensor, **cache: Any) -> Any:
+            # Some architectures default to chunked passes in place, which autograd rejects.
+            options = PerformanceOptions()
+            return self.network(
+                rows[:, None], y, task_type=task_type, performance_options=options, **cache
+            )
+
+        def read(out: Tensor) -> Tensor:
+            logits = out[:, 0] / self.temperature
+            if self.distribution is None:
+                return logits[:, :width]
+            return centre + spread * self.distribution.mean(logits)[:, None]
+
+        return run, read
+
     def _clipper(self, context: Tensor) -> Callable[[Tensor], Tensor]:
         if self.outlier_std is None:
             return lambda rows: rows
@@ -85,11 +101,13 @@ class Model:
         return lambda rows: clipper.transform(rows, bounds)
 
 
-def load_model(model: str | os.PathLike[str], device: str | torch.device = "auto") -> Model:
+def load_model(
+    model: str | os.PathLike[str], device: str | torch.device = "auto", task: Task = "classifier"
+) -> Model:
     """Load "builtin", one of Prior Labs' versions, or a checkpoint file. Loads are shared."""
     chosen = _choose_device(device)
-    path = locate(model).resolve()
-    return _load(path, path.stat().st_mtime_ns, chosen)
+    path = locate(model, task).resolve()
+    return _load(path, path.stat().st_mtime_ns, chosen, task)
 
 
 def _choose_device(device: str | torch.device) -> torch.device:
@@ -104,22 +122,25 @@ def _choose_device(device: str | torch.device) -> torch.device:
     return chosen
 
 
-def locate(model: str | os.PathLike[str]) -> Path:
-    """Return a checkpoint's file, after downloading it if it is one of Prior Labs'."""
+def locate(model: str | os.PathLike[str], task: Task = "classifier") -> Path:
+    """Return a checkpoint's file, after downloading it if it is one of Prior Labs'.
+
+    A path names a classifier, which the built-in regressor then stands beside.
+    """
     if model == "builtin":
-        return builtin_checkpoint()
+        return builtin_checkpoint(task)
     if model not in VERSIONS:
         if not Path(model).is_file():
             raise ValueError(
                 f"model={str(model)!r} is not a checkpoint file, 'builtin' or one of {VERSIONS}."
             )
-        return Path(model)
+        return Path(model) if task == "classifier" else builtin_checkpoint(task)
     version: Any = model
-    (path,), *_ = model_loading.resolve_model_path(None, "classifier", version)
+    (path,), *_ = model_loading.resolve_model_path(None, task, version)
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         outcome = model_loading.download_model(
-            path, version=ModelVersion(version), which="classifier", model_name=path.name
+            path, version=ModelVersion(version), which=task, model_name=path.name
         )
         if outcome != "ok":
             raise ValueError(
@@ -130,17 +151,17 @@ def locate(model: str | os.PathLike[str]) -> Path:
     return Path(path)
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=4)
 @torch.inference_mode(False)
-def _load(path: Path, _modified: int, device: torch.device) -> Model:
+def _load(path: Path, _modified: int, device: torch.device, task: Task) -> Model:
     # Building a network draws from torch's global generator.
     with torch.random.fork_rng(devices=[]):
         try:
-            network, _, config, inference = model_loading.load_model(
-                path=path, estimator_type="classifier"
+            network, criterion, config, inference = model_loading.load_model(
+                path=path, estimator_type=task
             )
         except Exception as error:  # Each format and architecture fails in its own way.
-            raise ValueError(f"{path} is not a TabPFN classifier checkpoint: {error}") from error
+            raise ValueError(f"{path} is not a TabPFN {task} checkpoint: {error}") from error
     per_estimator = (step.max_features_per_estimator for step in inference.PREPROCESS_TRANSFORMS)
     return Model(
         network=network.to(device, torch.float32).requires_grad_(False),
@@ -149,7 +170,8 @@ def _load(path: Path, _modified: int, device: torch.device) -> Model:
         max_columns=min(inference.MAX_NUMBER_OF_FEATURES, *per_estimator),
         max_classes=min(inference.MAX_NUMBER_OF_CLASSES, config.max_num_classes),
         temperature=inference.SOFTMAX_TEMPERATURE,
-        outlier_std=inference.get_resolved_outlier_removal_std("classifier"),
+        outlier_std=inference.get_resolved_outlier_removal_std(task),
+        distribution=criterion.to(device) if task == "regressor" else None,
     )
 
 
@@ -166,7 +188,7 @@ def save_checkpoint(
     config: dict[str, Any],
     inference_config: dict[str, Any],
 ) -> None:
-    """Write a file that `TabPFNClassifier(model_path=path)` loads."""
+    """Write a file that `tabpfn`'s estimators load as their `model_path`."""
     checkpoint = {
         "state_dict": network.state_dict(),
         "architecture_name": architecture,
@@ -174,33 +196,3 @@ def save_checkpoint(
         "inference_config": inference_config,
     }
     save_as_safetensors(checkpoint, path)
-
-
-class _TrainingAttention:
-    name = "tabpfgen_training"
-
-    def is_preferred(self, spec: attention_backends.AttentionSpec) -> bool:
-        # CUDA's kernels take under 65,536 sequences at once; tabpfn's own path splits more.
-        fits = spec.device.type == "cpu" or (spec.batch_size or 0) < 2**16
-        return fits and spec.num_heads == spec.num_kv_heads
-
-    def run(self, q: Tensor, k: Tensor, v: Tensor, **_: Any) -> Tensor:
-        q, k, v = (t.transpose(1, 2).to(v.dtype) for t in (q, k, v))
-        if q.is_cpu:
-            return (((q * q.shape[-1] ** -0.5) @ k.mT).softmax(-1) @ v).transpose(1, 2)
-        return nn.functional.scaled_dot_product_attention(q, k, v).transpose(1, 2)
-
-
-@contextmanager
-def training_attention() -> Iterator[None]:
-    """Compute attention in the ways that suit batches of ever-changing shapes.
-
-    A CPU uses plain products, as torch's fused kernel is slower in bfloat16. A GPU keeps to the
-    memory-efficient kernel: with tabpfn's choice, steps on new shapes take several times as long.
-    """
-    attention_backends.register_attention_backend(_TrainingAttention())
-    try:
-        with sdpa_kernel([SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):
-            yield
-    finally:
-        attention_backends.unregister_attention_backend(_TrainingAttention.name)

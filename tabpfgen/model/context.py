@@ -14,10 +14,10 @@ _CELLS_FOR_ROW = 20
 
 
 class Context:
-    """A frozen model that has read the rows `x` with labels `y`, numbered from 0."""
+    """A frozen model that has read the rows `x` with targets `y`. Classes count from 0."""
 
     def __init__(self, model: Model, x: Tensor, y: Tensor) -> None:
-        self.logits = model.encode(x, y)
+        self.outputs = model.encode(x, y)
         size = max(1, sum(weight.numel() for weight in model.network.parameters()) / 1e6) ** 0.5
         cells = _BATCH_CELLS.get(model.device.type, _BATCH_CELLS["cpu"]) / size
         self.batch_rows = max(1, int(cells / (x.shape[1] + _CELLS_FOR_ROW)))
@@ -25,13 +25,13 @@ class Context:
     def query(
         self, x: Tensor, y: Tensor, energy: Callable[[Tensor, Tensor], Tensor], gradient: bool
     ) -> tuple[Tensor, Tensor]:
-        """Return `energy(logits, y)` for each row, and its gradient (zeros unless asked for)."""
+        """Return `energy(outputs, y)` for each row, and its gradient (zeros unless asked for)."""
         values, gradients = x.new_empty(len(x)), torch.zeros_like(x)
 
         def run(batch: slice) -> None:
             with torch.set_grad_enabled(gradient):
                 rows = x[batch].detach().requires_grad_(gradient)
-                value = energy(self.logits(rows), y[batch])
+                value = energy(self.outputs(rows), y[batch])
                 if gradient:
                     # Queries never see each other, so the sum's gradient is each row's own.
                     gradients[batch] = torch.autograd.grad(value.sum(), rows)[0]
@@ -42,9 +42,9 @@ class Context:
 
     @torch.no_grad()
     def predict(self, x: Tensor) -> Tensor:
-        """Return the rows' logits."""
+        """Return the rows' outputs."""
         parts: list[Tensor] = []
-        self._in_batches(len(x), lambda batch: parts.append(self.logits(x[batch])))
+        self._in_batches(len(x), lambda batch: parts.append(self.outputs(x[batch])))
         return torch.cat(parts)
 
     def _in_batches(self, n_rows: int, run: Callable[[slice], None]) -> None:

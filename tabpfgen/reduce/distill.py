@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -22,7 +23,8 @@ _MAX_SCORE = 2.5
 # confidence, and not move to where they win accuracy.
 _SHARPNESS = 1.5
 
-type Rows = tuple[Floats, Ints]
+# Cells, and their classes or their quantity.
+type Rows = tuple[Floats, Any]
 
 
 @dataclass(frozen=True)
@@ -37,17 +39,17 @@ class Ladders:
 
 
 class Distiller:
-    """Optimizes the rungs of a context with fixed `labels` and fixed `missing` cells.
+    """Optimizes the rungs of a context with fixed targets `y` and fixed `missing` cells.
 
-    The model is shown the cells that will be written, scaled as `TabPFNClassifier` scales them for
-    the built-in checkpoint. Each step has its own order of columns and classes, so the rows do
+    The model is shown the cells that will be written, scaled as `tabpfn`'s estimators scale them
+    for the built-in checkpoints. Each step has its own order of columns and classes, so the rows do
     not come to depend on one.
     """
 
     def __init__(
-        self, model: Model, ladders: Ladders, labels: Ints, missing: Bools, rng: np.random.Generator
+        self, model: Model, ladders: Ladders, y: Any, missing: Bools, rng: np.random.Generator
     ) -> None:
-        self.model, self.labels, self.rng = model, labels, rng
+        self.model, self.y, self.rng = model, y, rng
         self.values, self.variables = model.put(ladders.values), model.put(ladders.variables)
         self.missing = model.put(missing) > 0
         # Rungs are stairs, so the gradient follows each column's overall slope instead.
@@ -88,19 +90,23 @@ class Distiller:
     def _rungs(self, scores: Tensor) -> Tensor:
         return (torch.special.ndtr(scores.detach()) * len(self.values)).long()
 
-    def _draw_view(self) -> tuple[Ints, Ints]:
+    def _draw_view(self) -> tuple[Ints, Ints | None]:
         """Draw columns, and a label for each class. Classes past the model's limit share one."""
         columns = self.rng.permutation(len(self.variables))[: self.model.max_columns]
-        slots = self.rng.permutation(self.labels.max() + 1)
+        if self.model.distribution is not None:
+            return columns, None
+        slots = self.rng.permutation(self.y.max() + 1)
         return columns, slots.clip(max=self.model.max_classes - 1)
 
-    def _loss(self, scores: Tensor, x: Floats, y: Ints, columns: Ints, slots: Ints) -> Tensor:
+    def _loss(self, scores: Tensor, x: Floats, y: Any, columns: Ints, slots: Ints | None) -> Tensor:
         """Return the summed energy of the rows `x` with the summary as their context."""
         put, own = self.model.put, scores[:, self.variables]
         cells = self.values.gather(0, self._rungs(own)) + (own - own.detach()) * self.slopes
         context = cells.masked_fill(self.missing, torch.nan)[:, columns]
         context, queries = squash(context, put(x[:, columns]))
-        logits = _SHARPNESS * self.model.logits(context, put(slots[self.labels]), queries)
+        if slots is None:
+            return (self.model.outputs(context, put(self.y), queries)[:, 0] - put(y)).square().sum()
+        logits = _SHARPNESS * self.model.outputs(context, put(slots[self.y]), queries)
         return torch.nn.functional.cross_entropy(logits, put(slots[y]), reduction="sum")
 
 

@@ -1,6 +1,7 @@
 """A table's summary: k-means centres, moved by the distiller and decoded to valid rows."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -37,11 +38,11 @@ class Summary:
     def optimize(self, model: Model, max_steps: int, tick: Callable[[], object]) -> int:
         """Move the rows, and return the step at which they predicted the held-out ones best."""
         codec, real_labels = self.table.codec, self.table.labels.of_rows
-        # The model predicts the pivot's bin, so the pivot is neither shown to it nor moved.
-        variables = codec.variables()
-        shown = (variables >= 0) & (variables != self.table.labels.pivot)
+        # The model predicts the pivot, so that is neither shown to it nor moved.
+        variables, pivot = codec.variables(), self.table.labels.pivot
+        shown = (variables >= 0) & (variables != pivot)
         present, labels = np.unique(self.labels, return_inverse=True)
-        usable = np.isin(real_labels, present)
+        usable = np.isin(real_labels, present) | (pivot is not None)
         if not (shown.any() and len(present) > 1 and usable[self.held].any()):
             return 0
 
@@ -54,11 +55,19 @@ class Summary:
         missing = np.zeros(start.shape, dtype=bool)
         missing[:, : len(codec.scales)] = self.table.encoded.missing(self.codes)
 
+        real_y: Any = np.searchsorted(present, real_labels)
+        y: Any = labels
+        if pivot is not None:
+            column, scale = list(codec.scales.items())[pivot]
+            real_y = plain[:, column]
+            real_y = (real_y - real_y.mean()) / real_y.std()
+            y = real_y[scale.nearest_rows(start[:, pivot])]
+
         def queries(rows: Ints) -> Rows:
             rows = self.rng.permutation(rows[usable[rows]])
-            return x[rows], np.searchsorted(present, real_labels[rows])
+            return x[rows], real_y[rows]
 
-        distiller = Distiller(model, ladders, labels, missing[:, variables], self.rng)
+        distiller = Distiller(model, ladders, y, missing[:, variables], self.rng)
         rungs, step = distiller.run(start, queries(self.train), queries(self.held), max_steps, tick)
         for variable in np.unique(variables) if step else ():
             if (j := variable - len(codec.scales)) < 0:

@@ -89,6 +89,8 @@ class TabPFGenSummarizer(TableSampler):
         self.column_types_, self.n_steps_ = table.column_types, 0
         if len(X) <= self.n_rows:
             return X, y
+        if table.labels.pivot is not None:
+            model = load_model(choices.model, choices.device, "regressor")
         summary = Summary(table, strata[pool], counts, rng)
         with progress_bar(choices.verbose, total=self.max_steps) as progress, model.own_modes():
             self.n_steps_ = summary.optimize(model, self.max_steps, progress.update)

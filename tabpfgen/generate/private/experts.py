@@ -8,11 +8,13 @@ import torch
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from tabpfgen._arrays import Floats, Ints
+from tabpfgen._arrays import Floats
 from tabpfgen._learners import boosted, boosting_task, fit_quietly
-from tabpfgen.generate.energy import make_view
+from tabpfgen.generate.energy import CONTEXT_ROWS, View, make_view
+from tabpfgen.model import Task
 from tabpfgen.model._tabpfn import load_model
 from tabpfgen.model.context import Context
+from tabpfgen.reduce.columns import informative_columns, quantile_bins
 
 type ModelChoice = tuple[str | os.PathLike[str], str | torch.device]
 
@@ -72,35 +74,39 @@ class Trees:
 
 
 class TabPFN:
-    """The frozen model, with these rows as its context. `labels` are the classes, or y's bins."""
+    """The frozen classifier or regressor, with these rows as its context.
+
+    `shares` are those of the classes in the whole table. A quantity needs none.
+    """
 
     def __init__(
-        self,
-        x: Floats,
-        y: Any,
-        labels: Ints,
-        shares: Floats,
-        model: ModelChoice,
-        rng: np.random.Generator,
+        self, x: Floats, y: Any, shares: Floats | None, model: ModelChoice, rng: np.random.Generator
     ) -> None:
-        self.model, self.shares, slots = model, shares, rng.permutation(len(shares))
-        self.view = view = make_view(x, labels, slots, shares, load_model(*model), rng)
-        self.seen = x[np.ix_(view.rows, view.columns)], slots[labels[view.rows]]
-        self.values = np.eye(len(shares))
-        if y.dtype.kind == "f":
-            self.values = (np.bincount(labels, y) / np.bincount(labels))[:, None]
+        self.task: Task = "regressor" if y.dtype.kind == "f" else "classifier"
+        self.model, loaded = model, load_model(*model, self.task)
+        if shares is None or self.task == "regressor":
+            rows = rng.permutation(len(y))[: min(loaded.max_rows, CONTEXT_ROWS)]
+            columns = informative_columns(x[rows], quantile_bins(y[rows]), loaded.max_columns)
+            self.view = View(rows, rng.permutation(columns), np.zeros(1, int), np.zeros(1))
+            self.baseline, targets = y.mean(keepdims=True), y[rows]
+        else:
+            self.view = make_view(x, y, rng.permutation(len(shares)), shares, loaded, rng)
+            self.baseline, targets = shares, self.view.slots[y[self.view.rows]]
+        self.seen = x[np.ix_(self.view.rows, self.view.columns)], targets
         self._context: Context | None = None
 
     def __call__(self, x: Floats) -> Floats:
         """Predict the rows' target."""
-        model, view = load_model(*self.model), self.view
+        model, view = load_model(*self.model, self.task), self.view
         if not len(view.columns):
-            return np.tile(self.shares @ self.values, (len(x), 1))
+            return np.tile(self.baseline, (len(x), 1))
         with model.own_modes():
             if self._context is None:
                 self._context = Context(model, *map(model.put, self.seen))
-            logits = self._context.predict(model.put(x[:, view.columns])).cpu().numpy()
-        return softmax(logits + view.log_shift, axis=1)[:, view.slots] @ self.values
+            found = self._context.predict(model.put(x[:, view.columns])).cpu().numpy()
+        if self.task == "regressor":
+            return found.astype(float)
+        return softmax(found + view.log_shift, axis=1)[:, view.slots]
 
     def __getstate__(self) -> dict[str, Any]:
         # An encoded context lives on a device that the reader of a pickle may not have.

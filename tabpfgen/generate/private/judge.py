@@ -72,7 +72,7 @@ class Judge:
                 "trees": Trees(*seen, fold % 2 == 0, rng),
             }
             if model is not None:
-                experts["tabpfn"] = TabPFN(*seen, labels.of_rows[rows], labels.shares, model, rng)
+                experts["tabpfn"] = TabPFN(*seen, labels.shares, model, rng)
             self.folds.append(experts)
             found.append([self._ask(expert, x.take(held)) for expert in experts.values()])
         scores = np.concatenate(found, axis=1)
