@@ -19,6 +19,7 @@ from tabpfgen.evaluation import (
 )
 from tabpfgen.evaluation.copies import check_exact_copies, check_ids
 from tabpfgen.evaluation.privacy import check_privacy
+from tabpfgen.evaluation.reading import read_tables
 
 SECTIONS = ("privacy", "utility", "fidelity")
 
@@ -49,8 +50,13 @@ def failures(report):
     return {c.key for section in report.sections for c in section.checks if c.status == "fail"}
 
 
+def read(*tables):
+    given = dict(zip(("real", "synthetic", "holdout"), tables, strict=True))
+    return read_tables(given, None, "auto", None, "auto")
+
+
 def privacy(rng, *tables, sensitive=None):
-    return {check.key: check for check in check_privacy(align(*tables), sensitive, rng)}
+    return {check.key: check for check in check_privacy(read(*tables), sensitive, rng.spawn(1)[0])}
 
 
 @pytest.mark.parametrize("make", [people, answers])
@@ -66,7 +72,7 @@ def test_fresh_real_rows_pass(rng, make, sizes):
 
 def test_a_copy_fails_every_privacy_check(rng):
     real = people(rng, 600)
-    report = evaluate(real, real.sample(frac=1, random_state=0), people(rng, 200), sensitive="a")
+    report = evaluate(real, real.copy(), people(rng, 200), sensitive="a")
     assert failures(report) == {check.key for check in report.sections[0].checks}
     assert report.verdict[0].startswith("Do not release")
 
@@ -93,7 +99,8 @@ def test_smote_is_flagged(rng, n_holdout):
 def test_shuffled_columns_are_flagged(rng, target):
     real = people(rng, 600)
     report = evaluate(real, real.apply(rng.permutation), people(rng, 400), target)
-    assert statuses(report) == ["pass", "fail", "fail"]
+    assert statuses(report) == ["unclear", "fail", "fail"]
+    assert "can tell that its owner took part" in report.verdict[0]
     assert {"xgboost", "detection_auc", "linear_score"} <= failures(report)
 
 
@@ -179,7 +186,7 @@ def test_a_leak_in_a_long_table_keeps_its_share(rng):
 )
 def test_real_ids_are_flagged_but_row_numbers_are_not(rng, real, synthetic, status):
     tables = [people(rng, 200).assign(user_id=ids) for ids in (real, synthetic)]
-    assert check_ids(align(*tables, people(rng, 200)))[0].status == status
+    assert check_ids(read(*tables, people(rng, 200)))[0].status == status
 
 
 def test_a_copy_in_other_dtypes_is_still_a_copy(customers):
