@@ -44,7 +44,7 @@ def load(path):
     gaps = {"keep_default_na": False, "na_values": [""], "dtype": {"postcode": str}}
     if path.suffix == ".csv":
         return pd.read_csv(path, parse_dates=["joined"], **gaps)
-    return pd.read_excel(path, engine="calamine", **gaps)
+    return pd.read_excel(path, engine="openpyxl", **gaps)
 
 
 def run(command, source, output, *options):
@@ -111,7 +111,7 @@ def test_a_workbooks_digits_stay_text_or_numbers_as_they_were(table, tmp_path):
     )
     path = tmp_path / "out.xlsx"
     assert run("impute", save(table, tmp_path / "in.xlsx"), path) == 0
-    out = pd.read_excel(path, engine="calamine", dtype=object)
+    out = pd.read_excel(path, engine="openpyxl", dtype=object)
     assert out["postcode"].tolist() == table["postcode"].tolist()
     assert {type(cell) for cell in out["age"]} == {int}
 
