@@ -7,13 +7,16 @@ import os
 import numpy as np
 import pytest
 import torch
-from sklearn.datasets import load_breast_cancer
+from sklearn.datasets import load_breast_cancer, load_diabetes
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.metrics import roc_auc_score
-from tabpfn import TabPFNClassifier, model_loading
+from tabpfn import TabPFNClassifier, TabPFNRegressor, model_loading
 from tabpfn.architectures import ARCHITECTURES
+from tabpfn.architectures.shared.bar_distribution import FullSupportBarDistribution
 
 from tabpfgen import TabPFGen, TabPFGenBalancer, builtin_checkpoint
 from tabpfgen.generate.energy import Energy, plan_views
+from tabpfgen.generate.private.experts import TabPFN
 from tabpfgen.model._tabpfn import build_network, load_model, save_checkpoint
 from tabpfgen.model.context import Context
 
@@ -71,6 +74,53 @@ def test_logits_are_the_stock_classifiers(checkpoint, task):
     ).fit(x.numpy(), y.numpy())
     ours = load_model(checkpoint, "cpu").encode(x, y)(queries).softmax(1)
     np.testing.assert_allclose(ours, stock.predict_proba(queries.numpy()), atol=1e-4)
+
+
+@pytest.mark.parametrize("architecture", ["builtin", *ARCHITECTURES])
+def test_a_versions_regressor_gives_the_stock_regressors_mean(
+    architecture, task, tmp_path, monkeypatch
+):
+    path = builtin_checkpoint("regressor")
+    if architecture != "builtin":
+        monkeypatch.setattr(model_loading, "get_cache_dir", lambda: tmp_path)
+        (path,), *_ = model_loading.resolve_model_path(None, "regressor", "v3.5")
+        config = {"max_num_classes": 10 * (architecture == "tabpfn_v3_5"), "num_buckets": 10}
+        config |= V3 if "v3" in architecture else V2
+        network = build_network(architecture, config)
+        for weight in network.parameters():
+            weight.data += 0.15 * torch.randn_like(weight)
+        network.criterion = FullSupportBarDistribution(torch.linspace(-3, 3, 11))
+        save_checkpoint(path, network, architecture, config, PLAIN)
+    x, _, queries = task
+    y = 50 + 7 * x[:, 0] + x[:, 1]
+    stock = TabPFNRegressor(
+        model_path=path,
+        n_estimators=1,
+        device="cpu",
+        inference_precision=torch.float32,
+        inference_config=PLAIN | {"REGRESSION_Y_PREPROCESS_TRANSFORMS": (None,)},
+    ).fit(x.numpy(), y.numpy())
+    model = load_model("builtin" if architecture == "builtin" else "v3.5", "cpu", "regressor")
+    for ours in (model.encode(x, y)(queries), model.outputs(x, y, queries)):
+        np.testing.assert_allclose(ours[:, 0], stock.predict(queries.numpy()), atol=0.02)
+
+
+def test_builtin_regressor_predicts_a_real_table_with_honest_intervals():
+    X, y = load_diabetes(return_X_y=True)
+    stock = TabPFNRegressor(model_path=builtin_checkpoint("regressor")).fit(X[::2], y[::2])
+    low, high = stock.predict(X[1::2], output_type="quantiles", quantiles=[0.05, 0.95])
+    forest = RandomForestRegressor(random_state=0).fit(X[::2], y[::2])
+    assert stock.score(X[1::2], y[1::2]) > forest.score(X[1::2], y[1::2])
+    assert np.mean((low < y[1::2]) & (y[1::2] < high)) == pytest.approx(0.9, abs=0.06)
+    with pytest.raises(ValueError, match="'classifier' or 'regressor'"):
+        builtin_checkpoint("regression")
+
+
+def test_the_teacher_predicts_a_quantity_beyond_the_reach_of_bins(rng):
+    x = rng.normal(size=(400, 3)).astype(np.float32)
+    y = (100 + np.exp(x[:, 0])).astype(float)
+    found = TabPFN(x[:300], y[:300], None, ("builtin", "cpu"), rng)(x[300:])[:, 0]
+    assert np.square(found - y[300:]).mean() < 0.1 * y.var()
 
 
 def test_cached_equals_uncached(checkpoint, task, device):
