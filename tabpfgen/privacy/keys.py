@@ -19,7 +19,7 @@ from tabpfgen.table.written import FEW_VALUES
 _LARGEST = 0.15
 # Without a time or personal columns, it takes this many different words to be no category.
 _MANY_WORDS = 50
-# A long number that follows another column this closely is a quantity.
+# A number that follows another column this closely is a quantity.
 _RELATED = 0.4
 
 
@@ -108,7 +108,7 @@ def read_standing(column: Column, others: Sequence[Column], *, is_id: bool) -> S
     if role in NOT_PEOPLE:
         is_code = role is Role.THING and (content is Content.CODE or (column.says_key and is_many))
         return Standing.LABEL if is_id else Standing.THING if is_code else None
-    is_code = content is Content.CODE and (role is not None or not _is_related(column, others))
+    is_code = content is Content.CODE and (role is not None or not _is_quantity(column, others))
     is_marked = is_id or column.says_key or is_code
     if role in PEOPLE:
         is_key = is_marked or content is not None or _can_be_people(column, others)
@@ -150,15 +150,22 @@ def _behaves_as_key(column: Column, others: Sequence[Column]) -> bool:
     if column.is_whole:
         steps = np.sign(np.diff(column.codes))
         is_sorted = abs(steps.sum()) > np.abs(steps).sum() / 2
-        return (is_run and (found.alike or not is_sorted)) or (column.is_numbered and found.alike)
+        if is_run and (found.alike or not is_sorted):
+            return True
+        is_free = bool(found.personal) or not _is_related(column, others)
+        return column.is_numbered and found.alike and is_free
     is_label = column.content is Content.LABEL or len(column) >= _MANY_WORDS
     return len(found.personal) > 1 or (is_label and found.alike)
 
 
+def _is_quantity(column: Column, others: Sequence[Column]) -> bool:
+    """Whether long numbers are mostly different, and follow another quantity."""
+    is_varied = len(column) >= max(int(column.counts.sum()) / 2, 3 * FEW_VALUES)
+    return column.is_whole and is_varied and _is_related(column, others)
+
+
 def _is_related(column: Column, others: Sequence[Column]) -> bool:
-    """Whether long numbers, most of them different, rise or fall with another quantity."""
-    if not column.is_whole or len(column) < max(column.counts.sum() / 2, 3 * FEW_VALUES):
-        return False
+    """Whether numbers rise or fall with those of another column."""
     quantities = pd.DataFrame(
         {
             j: other.ranks
