@@ -61,6 +61,10 @@ def test_places_ranges_times_and_round_amounts_are_no_identifiers(values):
     assert Column("c7", pd.Series(values)).content is None
 
 
+def test_a_few_names_that_no_list_has_are_known_by_their_shape(rng):
+    assert Column("c7", pd.Series(IDENTIFIERS["full names"](rng, 4))).content is not None
+
+
 @pytest.mark.parametrize("title", ["", "Dr. "])
 def test_a_few_surnames_of_staff_are_identifiers(title):
     names = pd.Series([title + name for name in ("Okafor", "Schmidt", "Rossi", "Novak")])

@@ -74,8 +74,8 @@ def compare(groups: Ints, others: Sequence[Column]) -> Agreement:
             differs = (near[known] > 0).mean() / (far[known] > 0).mean()
             personal += [column] * bool(gain > _PERSONAL and differs <= _SLIPS)
         if column.held != "text" and not (near[known] == 0).any():
-            timed |= min((far[known] == 0).sum(), (any_two[known] == 0).sum()) >= _CLASHES
-    return Agreement(alike, tuple(personal), bool(timed))
+            timed |= all((gaps[known] == 0).sum() >= _CLASHES for gaps in (far, any_two))
+    return Agreement(alike, tuple(personal), timed)
 
 
 def is_contiguous(groups: Ints) -> bool:

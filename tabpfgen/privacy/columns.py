@@ -132,7 +132,7 @@ class Column:
         if are_full_names(words, in_doubt=self.role in NOT_PEOPLE):
             return Content.NAME
         is_expected = self.role in (Role.PERSON, Role.STAFF)
-        if is_expected and are_shaped_as_names(words, least=3):
+        if is_expected and are_shaped_as_names(words):
             return Content.NAME
         is_many = len(self) >= FEW_VALUES
         digits = texts.str.count(r"\d").where(~texts.str.fullmatch(_QUANTITY), 0)

@@ -150,10 +150,8 @@ def _behaves_as_key(column: Column, others: Sequence[Column]) -> bool:
     if column.is_whole:
         steps = np.sign(np.diff(column.codes))
         is_sorted = abs(steps.sum()) > np.abs(steps).sum() / 2
-        if is_run and (found.alike or not is_sorted):
-            return True
-        is_free = bool(found.personal) or not _is_related(column, others)
-        return column.is_numbered and found.alike and is_free
+        is_key = (is_run and not is_sorted) or (found.alike and (is_run or column.is_numbered))
+        return is_key and (bool(found.personal) or not _is_related(column, others))
     is_label = column.content is Content.LABEL or len(column) >= _MANY_WORDS
     return len(found.personal) > 1 or (is_label and found.alike)
 

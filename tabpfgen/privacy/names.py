@@ -52,7 +52,7 @@ def are_full_names(values: Sequence[str], *, in_doubt: bool = False) -> bool:
     return has_one or known[2] > _BOTH * len(values)
 
 
-def are_shaped_as_names(values: Sequence[str], least: int = _SOME) -> bool:
+def are_shaped_as_names(values: Sequence[str]) -> bool:
     """Whether distinct texts could be names that no list has: capitalised, and no common words."""
 
     def is_shaped(value: str) -> bool:
@@ -62,7 +62,7 @@ def are_shaped_as_names(values: Sequence[str], least: int = _SOME) -> bool:
         is_capitalised = sum(not word[0].islower() for word in value.split()) > 1
         return bool(words) and is_capitalised and not _has_ordinary_word(words)
 
-    return len(values) >= least and sum(map(is_shaped, values)) >= _NEARLY_ALL * len(values)
+    return len(values) >= _FEW and sum(map(is_shaped, values)) >= _NEARLY_ALL * len(values)
 
 
 def are_name_parts(values: Sequence[str], *, expected: bool = False) -> bool:

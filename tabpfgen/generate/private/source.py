@@ -39,7 +39,7 @@ class PrivateSource:
         self.deal = Dealer(table.owners, table.class_codes, min_count)
         self.sequence = Sequence(table.encoded, table.class_codes, table.owners, smoothing, rng)
         self.shares = np.ones(1) if table.classes is None else table.labels.shares
-        self.fits_a_block = _BLOCK_PEOPLE * table.owners.totals.mean() <= BLOCK_ROWS
+        self.fits_a_block = bool(_BLOCK_PEOPLE * table.owners.totals.mean() <= BLOCK_ROWS)
 
     def make_whole(self, labels: Ints, rng: np.random.Generator) -> Rows:
         """Make a row for each label, where the labels are in the table's shares."""
