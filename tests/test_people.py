@@ -87,6 +87,11 @@ def test_a_key_is_known_by_its_runs_and_times(rng):
     assert found(table.assign(c=np.tile(np.arange(8), 40))).columns == ("k",)
 
 
+def test_a_key_is_known_by_its_times_in_shuffled_rows(rng):
+    table = readings(rng, np.arange(40), effect=0)
+    assert found(table.assign(c=table.index % 8)).columns == ("k",)
+
+
 @pytest.mark.parametrize("name", ["branch_id", "WardCode", "bus route", "Filiale", "age", "price"])
 def test_things_and_measures_are_not_people(rng, name):
     table = readings(rng, np.arange(1, 91)).rename(columns={"k": name})
@@ -97,6 +102,7 @@ def test_a_sorted_measure_is_not_a_key(rng):
     table = residents(rng, 2000).sort_values("years").set_axis(list("abcdefghi"), axis=1)
     table["j"] = table["a"] ** 2 + rng.normal(size=2000)
     assert found(table).basis == "one row each"
+    assert found(pd.DataFrame(rng.integers(60, size=(3000, 2)))).basis == "one row each"
 
 
 def test_the_patient_is_preferred_to_the_doctor_and_the_visit(rng):

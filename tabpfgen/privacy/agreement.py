@@ -75,7 +75,8 @@ def compare(groups: Ints, others: Sequence[Column]) -> Agreement:
             personal += [column] * bool(gain > _PERSONAL and differs <= _SLIPS)
         if column.held != "text" and not (near[known] == 0).any():
             timed |= all((gaps[known] == 0).sum() >= _CLASHES for gaps in (far, any_two))
-    return Agreement(alike, tuple(personal), timed)
+    # Duplicate rows are gone, so a lone other column tells the rows apart whatever it is.
+    return Agreement(alike, tuple(personal), timed and len(others) > 1)
 
 
 def is_contiguous(groups: Ints) -> bool:

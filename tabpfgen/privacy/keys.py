@@ -128,7 +128,7 @@ def _can_be_people(column: Column, others: Sequence[Column]) -> bool:
         column.held == "text" or column.says_number or column.is_flat
     ):
         return True
-    is_numbered = column.is_whole or all(any(map(str.isdigit, v)) for v in column.values)
+    is_numbered = column.is_whole or _has_digits(column)
     found = compare(column.codes, others)
     is_grouped = found.timed or is_contiguous(column.codes)
     return is_numbered and (is_grouped or (len(column) >= FEW_VALUES and found.alike))
@@ -145,7 +145,8 @@ def _behaves_as_key(column: Column, others: Sequence[Column]) -> bool:
     found = compare(column.codes, others)
     if (is_run or found.is_found) and is_of_a_thing(column, others):
         return False
-    if found.timed and (is_run or found.alike):
+    is_serial = column.is_numbered if column.is_whole else _has_digits(column)
+    if found.timed and (is_run or found.alike or is_serial):
         return True
     if column.is_whole:
         steps = np.sign(np.diff(column.codes))
@@ -154,6 +155,10 @@ def _behaves_as_key(column: Column, others: Sequence[Column]) -> bool:
         return is_key and (bool(found.personal) or not _is_related(column, others))
     is_label = column.content is Content.LABEL or len(column) >= _MANY_WORDS
     return len(found.personal) > 1 or (is_label and found.alike)
+
+
+def _has_digits(column: Column) -> bool:
+    return all(any(map(str.isdigit, text)) for text in column.values)
 
 
 def _is_quantity(column: Column, others: Sequence[Column]) -> bool:
