@@ -9,6 +9,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 from sklearn import datasets
 
+from tabpfgen.files.layout import Layout
 from tabpfgen.files.spelling import Spelling
 from tabpfgen.files.tables import read_table
 from tabpfgen.table.kinds import infer_kinds
@@ -145,7 +146,7 @@ def _as_in_a_file(cells: pd.Series) -> pd.Series:
 @lru_cache(maxsize=1)
 def read_own(path: Path, target: str) -> Table:
     """Read a user's file as the commands do. Ids are dropped, and dates become numbers."""
-    file = read_table(path, target, "utf-8", None)
+    file = read_table(path, Layout(target=target))
     X = Spelling(file.cells, file.dialect.delimiter, None, None, set()).table.copy()
     y = X.pop(file.target)
     if y.isna().any():

@@ -17,7 +17,9 @@ def business_table(rng: Generator, causes: Array, width: int) -> tuple[Array, Ar
     """Turn standardized causes into columns, and return them with `width` scores for each row."""
     mix = rng.dirichlet([1.6, 1.2, 0.8, 0.6, 0.6, 1.1])
     kinds = rng.choice(len(mix), (causes.shape[1],), p=mix)
-    drawn = [_column(rng, cause, kind) for cause, kind in zip(causes.T, kinds, strict=True)]
+    drawn = [
+        _column(rng, cause, kind) for cause, kind in zip(causes.T, kinds.tolist(), strict=True)
+    ]
     x, levels = (np.column_stack(side) for side in zip(*drawn, strict=True))
     x = standardize(x.astype(float))
     weights = rng.lognormal(0, rng.uniform(0.4, 1.6), len(kinds))

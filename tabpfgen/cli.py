@@ -96,7 +96,6 @@ def _parser() -> argparse.ArgumentParser:
     replace.add_argument(
         "--holdout-share", type=float, metavar="SHARE", help="of the people, for the report"
     )
-    replace.set_defaults(person="auto")
 
     summarize = commands.add_parser("summarize", help="make a few rows that stand in for many")
     summarize.add_argument("--rows", type=int, default=1000, metavar="N", help="default: 1000")
@@ -123,12 +122,13 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument(
         "--holdout", type=Path, metavar="FILE", help="real rows it never saw, which privacy needs"
     )
-    evaluate.add_argument(
-        "--person",
-        default="auto",
-        metavar="COLUMN",
-        help="whose row it is: a column, several as in A,B, or none (default: found)",
-    )
+    for command in (replace, evaluate):
+        command.add_argument(
+            "--person",
+            default="auto",
+            metavar="COLUMN",
+            help="whose row it is: a column, several as in A,B, or none (default: found)",
+        )
     evaluate.add_argument(
         "-o",
         "--output",

@@ -54,3 +54,13 @@ def test_evaluate_takes_the_person(cli, panel, option, told):
     cli.save(panel.loc[60:], "fresh.csv")
     assert told in cli.run(f"evaluate real.csv fresh.csv {option}")
     assert "--person" in cli.refusal("evaluate real.csv fresh.csv --person nobody")
+
+
+@pytest.mark.parametrize(
+    ("option", "n_people"), [("", 120), ("--person x", 120), ("--person none", 0)]
+)
+def test_replace_says_whose_rows_they_are(cli, panel, option, n_people):
+    cli.save(panel[["x", "hours", "bonus", "shift"]], "in.csv")
+    printed = cli.run(f"replace in.csv -o out.csv {option}")
+    assert f"protected: {n_people or len(panel):,} people" in printed
+    assert not any(name in Path("out.csv").read_text("utf-8") for name in set(panel.x))

@@ -152,3 +152,11 @@ def test_the_report_records_how_it_was_made(panel):
         assert text in page
     again = evaluate(*panel, person="x", random_state=record["seed"]).to_dict()
     assert found == {key: again[key] for key in found}
+
+
+def test_an_amount_that_is_mostly_zero_is_no_key(rng):
+    amounts = rng.choice(np.arange(100, 9000), 60, replace=False)
+    which = np.where(rng.random(3000) < 0.9, -1, rng.integers(60, size=3000))
+    table = pd.DataFrame({"gain": np.r_[amounts, 0][which], "hours": rng.normal(size=3000)})
+    table["band"] = np.r_[rng.integers(4, size=60), 0][which]
+    assert find_person(table) == []

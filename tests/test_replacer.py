@@ -339,3 +339,12 @@ def test_the_products_own_audit_passes_a_replaced_table(rng):
     )
     report = evaluate(real, new, holdout, "y").to_dict()
     assert [report[part]["status"] for part in ("privacy", "utility", "fidelity")] == ["pass"] * 3
+
+
+@pytest.mark.parametrize("stand_in", [-999, 9999])
+def test_no_value_is_made_up_on_the_way_to_a_far_stand_in(stand_in, rng):
+    X = pd.DataFrame({"level": rng.normal(50, 10, 400).round(1), "other": rng.normal(size=400)})
+    X.loc[:7, "level"] = stand_in
+    new = TabPFGenReplacer(random_state=0).fit_resample(X, None)[0]["level"]
+    assert (new == stand_in).sum() == pytest.approx(8, abs=3)
+    assert new[new != stand_in].between(0, 100).all()

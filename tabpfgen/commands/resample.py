@@ -12,7 +12,7 @@ import pandas as pd
 
 import tabpfgen
 from tabpfgen._writing import check_output, drafting
-from tabpfgen.commands.audit import audit_replacement, check_report, hold_back
+from tabpfgen.commands.audit import audit_replacement, check_report, hold_back, read_person
 from tabpfgen.commands.inputs import Input, describe_types, pairs, some
 from tabpfgen.files.tables import SUFFIXES, check_room, has_types, write_table
 from tabpfgen.table.containers import read_xy
@@ -139,7 +139,9 @@ def _replace(source: Input, X: pd.DataFrame, y: Any, generator: Any) -> _Outcome
         source.column(options.sensitive, "--sensitive")
     read_xy(X, y)  # A bad row is refused whether or not it would be held back.
     held = np.zeros(len(X), dtype=bool) if options.report is None else hold_back(source, y)
-    generator.set_params(min_count=options.min_count, smoothing=options.smoothing)
+    generator.set_params(
+        person=read_person(source), min_count=options.min_count, smoothing=options.smoothing
+    )
     sampler = tabpfgen.TabPFGenReplacer(
         len(X) if options.rows is None else options.rows, generator=generator
     )
@@ -147,10 +149,18 @@ def _replace(source: Input, X: pd.DataFrame, y: Any, generator: Any) -> _Outcome
     fitted = sampler.generator_
 
     def finish(written: Path) -> list[str]:
+        found = f"protected: {fitted.people_}"
         if options.report is None:
-            return ["This is measured protection, not differential privacy. --report audits it."]
+            return [
+                found,
+                "This is measured protection, not differential privacy. --report audits it.",
+            ]
         settings = fitted.get_params(deep=False) | {"model": Path(str(fitted.model)).name}
-        return ["", audit_replacement(source, written, held, settings, fitted.column_types_)]
+        return [
+            found,
+            "",
+            audit_replacement(source, written, held, settings, fitted.column_treatments_),
+        ]
 
     made = f"all synthetic, from {(~held).sum():,} real rows"
     made += f", with {held.sum():,} more held back for the report" * bool(held.any())

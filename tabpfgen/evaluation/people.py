@@ -220,6 +220,7 @@ class _Search:
 
 def _are_groups_of_people(groups: Ints) -> bool:
     sizes = np.bincount(groups)
-    if len(sizes) < _MANY_GROUPS:
+    # An amount that is mostly zero has many small groups too.
+    if len(sizes) < _MANY_GROUPS or sizes.max() > len(groups) / 2:
         return False
     return bool(_GROUP_ROWS[0] <= sizes.mean() <= _GROUP_ROWS[1] and np.median(sizes) >= 2)

@@ -23,6 +23,8 @@ _KNOTS = 1.5
 # A value is kept as it is if it has this share of the rows, or stands out among its neighbours.
 _SPIKE_SHARE = 0.04
 _NEIGHBOURS = 5
+# A spike is a stand-in, with nothing on the way to it, beyond a gap of this many times the range.
+_FAR = 3
 _MAX_DECIMALS = 7
 # A column keeps to its common values, as dose levels must, if the others are this few.
 _RARE_SHARE, _RARE_VALUES = 0.005, 3
@@ -178,11 +180,23 @@ def _knots(
         if bends.max() > _BEND:
             kept[cut := start + 1 + bends.argmax()] = True
             pieces += [(start, cut), (cut, end)]
+    corners = _stop_short(corners, np.flatnonzero(kept), values, is_spike)
     # A spike has no width: the column's real grid may be finer than any gap between its values.
     inner = np.where(np.repeat(is_spike, 2), np.repeat(values, 2), corners)
     pairs = np.column_stack([corners, inner])
     pairs[1::2] = pairs[1::2, ::-1]
     return np.repeat(_stairs(np.bincount(merged[places]))[kept], 2), pairs[kept].ravel()
+
+
+def _stop_short(corners: Floats, kept: Ints, values: Floats, is_spike: Bools) -> Floats:
+    """End each piece that would lead to a far-off spike, such as the year 9999, where it starts."""
+    gaps, below, above = np.diff(values), values[:-1] - values[0], values[-1] - values[1:]
+    ups = 2 + 2 * np.flatnonzero(is_spike[1:] & (gaps > _FAR * below) & (below > 0))
+    downs = 1 + 2 * np.flatnonzero(is_spike[:-1] & (gaps > _FAR * above) & (above > 0))
+    stopped = corners.copy()
+    stopped[ups] = corners[kept[kept.searchsorted(ups) - 1]]
+    stopped[downs] = corners[kept[kept.searchsorted(downs) + 1]]
+    return stopped
 
 
 def _stairs(counts: Floats | Ints) -> Floats:
