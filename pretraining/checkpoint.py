@@ -6,22 +6,17 @@ from pretraining.prior import MAX_CLASSES
 from tabpfgen.model import Task
 
 ARCHITECTURE = "tabpfn_v3"
-_TRUNK = {
-    "embed_dim": 48,
-    "dist_embed_num_blocks": 2,
-    "dist_embed_num_heads": 3,
-    "dist_embed_num_inducing_points": 16,
-    "feat_agg_num_blocks": 2,
-    "feat_agg_num_heads": 3,
-    "feat_agg_num_cls_tokens": 4,
-    "nlayers": 6,
-    "icl_num_heads": 6,
-    "softmax_scaling_mlp_hidden_dim": 16,
-}
-_DECODER = {"decoder_head_dim": 32, "decoder_num_heads": 4, "decoder_use_softmax_scaling": True}
-CONFIGS: dict[Task, dict[str, Any]] = {
-    "classifier": _TRUNK | _DECODER | {"max_num_classes": MAX_CLASSES},
-    "regressor": _TRUNK | {"max_num_classes": 0, "num_buckets": 256},
+# The shipped networks' channels for a cell, and their layers that compare rows.
+WIDTH, LAYERS = 32, 4
+_HEAD_WIDTH = 16
+_HEADS: dict[Task, dict[str, Any]] = {
+    "classifier": {
+        "max_num_classes": MAX_CLASSES,
+        "decoder_head_dim": 32,
+        "decoder_num_heads": 4,
+        "decoder_use_softmax_scaling": True,
+    },
+    "regressor": {"max_num_classes": 0, "num_buckets": 256},
 }
 # Without settings of its own a checkpoint gets v2.5's, with a fingerprint column and SVD features
 # that this one has never seen.
@@ -43,3 +38,22 @@ INFERENCE_CONFIG = {
     "MAX_NUMBER_OF_SAMPLES": 100_000,
     "MAX_CPU_SAMPLES": 100_000,
 }
+
+
+def configure(task: Task, width: int = WIDTH, layers: int = LAYERS) -> dict[str, Any]:
+    """Return a network's shape. A wider one has more heads, each as wide as before."""
+    n_heads, rest = divmod(width, _HEAD_WIDTH)
+    if rest or n_heads < 1:
+        raise ValueError(f"The width must be a multiple of {_HEAD_WIDTH}; got {width}.")
+    return _HEADS[task] | {
+        "embed_dim": width,
+        "dist_embed_num_blocks": 2,
+        "dist_embed_num_heads": n_heads,
+        "dist_embed_num_inducing_points": 16,
+        "feat_agg_num_blocks": 2,
+        "feat_agg_num_heads": n_heads,
+        "feat_agg_num_cls_tokens": 4,
+        "nlayers": layers,
+        "icl_num_heads": 2 * n_heads,
+        "softmax_scaling_mlp_hidden_dim": 16,
+    }

@@ -11,8 +11,7 @@ from torch import Tensor, nn
 from torch.fx.experimental import _config as shape_config
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from pretraining.checkpoint import ARCHITECTURE, CONFIGS
-from tabpfgen.model import Task
+from pretraining.checkpoint import ARCHITECTURE
 from tabpfgen.model._tabpfn import build_network
 
 # Buckets are a fortieth of a standard deviation wide in the middle, and reach out to 13.
@@ -25,10 +24,10 @@ _VECTORS = ("embedding.weight", "inducing_vectors", "cls_tokens")
 _NORMS = ("layernorm", "out_ln", "output_norm")
 
 
-def new_network(task: Task) -> Any:
+def new_network(config: dict[str, Any]) -> Any:
     """Build an untrained network. A regressor starts by predicting a Laplace distribution."""
-    network = build_network(ARCHITECTURE, CONFIGS[task])
-    if task == "regressor":
+    network = build_network(ARCHITECTURE, config)
+    if network.task_type == "regression":
         borders, head = network.regression_borders, network.output_projection[-1]
         borders.copy_(torch.linspace(-_BORDER_REACH, _BORDER_REACH, len(borders)).sinh())
         nn.init.zeros_(head.weight)

@@ -86,7 +86,9 @@ def train(
     return trainer.progress >= 1
 
 
-def train_both(output: Path, recipe: Recipe, **options: Any) -> bool:
+def train_both(
+    output: Path, recipe: Recipe, regressor_share: float = _REGRESSOR_SHARE, **options: Any
+) -> bool:
     """Share a recipe's length between the classifier and the regressor, and train them in turn."""
 
     def part(share: float, **changes: Any) -> Recipe:
@@ -96,10 +98,16 @@ def train_both(output: Path, recipe: Recipe, **options: Any) -> bool:
         )
         return replace(recipe, steps=steps, minutes=minutes, **changes)
 
-    trunk = str(output / FILE_NAMES["classifier"])
-    return train(output, part(1 - _REGRESSOR_SHARE), **options) and train(
-        output, part(_REGRESSOR_SHARE, task="regressor", start_from=trunk), **options
-    )
+    if not 0 < regressor_share <= 1:
+        raise ValueError(
+            f"The regressor's share must be over 0 and at most 1; got {regressor_share}."
+        )
+    trunk = recipe.start_from
+    if regressor_share < 1:
+        if not train(output, part(1 - regressor_share), **options):
+            return False
+        trunk = str(output / FILE_NAMES["classifier"])
+    return train(output, part(regressor_share, task="regressor", start_from=trunk), **options)
 
 
 def _use_one_thread(_loader: int) -> None:
@@ -126,6 +134,9 @@ def main() -> None:
     length("--minutes", type=float, help="or its length on the clock, over all its pieces")
     add("--pause-after", type=float, default=math.inf, metavar="MINUTES", help="of this piece")
     add("--start-from", help="a classifier to go on from, which may be smaller")
+    add("--width", type=int, default=Recipe.width, help="channels for a cell: a multiple of 16")
+    add("--layers", type=int, default=Recipe.layers, help="layers that compare rows")
+    add("--regressor-share", type=float, default=_REGRESSOR_SHARE, help="of the run's length")
     add("--seed", type=int, default=Recipe.seed)
     add("--rate", type=float, default=Recipe.rate, help="the highest learning rate")
     add("--scale", type=int, default=Recipe.scale, help="multiplies a step's tables, to fill a GPU")
@@ -134,7 +145,7 @@ def main() -> None:
     add("--fp32", dest="half", action="store_false", help="for processors without bfloat16")
     add("--eager", dest="compiled", action="store_false", help="for machines without a compiler")
     options = vars(parser.parse_args())
-    names = ("steps", "minutes", "start_from", "seed", "rate", "scale")
+    names = ("steps", "minutes", "start_from", "seed", "rate", "scale", "width", "layers")
     recipe = Recipe(**{name: options.pop(name) for name in names})
     deadline = time.monotonic() + 60 * options.pop("pause_after")
     # Sharp attention gives weights so small that processors multiply them slowly.

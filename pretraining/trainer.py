@@ -9,7 +9,7 @@ import torch
 from torch import distributed, nn
 
 from pretraining.batches import SHAPES_PER_STEP, Batch
-from pretraining.checkpoint import ARCHITECTURE, CONFIGS, INFERENCE_CONFIG
+from pretraining.checkpoint import ARCHITECTURE, INFERENCE_CONFIG, LAYERS, WIDTH, configure
 from pretraining.graphs import Replayed
 from pretraining.muon import Muon
 from pretraining.network import inherit, new_network
@@ -36,6 +36,8 @@ class Recipe:
     scale: int = 1
     rate: float = 3e-3
     start_from: str | None = None
+    width: int = WIDTH
+    layers: int = LAYERS
 
 
 class Trainer:
@@ -45,7 +47,8 @@ class Trainer:
         self.output, self.recipe, self.device = output, recipe, torch.device(device)
         self.half, self.state_path = half, output / f"{recipe.task}.pt"
         torch.manual_seed(recipe.seed)
-        self.network = new_network(recipe.task)
+        self.config = configure(recipe.task, recipe.width, recipe.layers)
+        self.network = new_network(self.config)
         if recipe.start_from is not None and not self.state_path.exists():
             inherit(self.network, load_model(recipe.start_from, "cpu").network)
         self.network.to(device).train()
@@ -110,7 +113,7 @@ class Trainer:
         self.output.mkdir(parents=True, exist_ok=True)
         torch.save(state, draft)
         path = self.output / FILE_NAMES[task]
-        save_checkpoint(path, self.network, ARCHITECTURE, CONFIGS[task], INFERENCE_CONFIG)
+        save_checkpoint(path, self.network, ARCHITECTURE, self.config, INFERENCE_CONFIG)
         draft.replace(self.state_path)
 
     def _resume(self, state: dict[str, Any]) -> None:

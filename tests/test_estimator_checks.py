@@ -1,3 +1,4 @@
+import pytest
 from imblearn.utils.estimator_checks import parametrize_with_checks as imblearn_checks
 from sklearn.utils.estimator_checks import parametrize_with_checks as sklearn_checks
 
@@ -40,7 +41,11 @@ def expected_failures(estimator):
     }
 
 
-@imblearn_checks(SAMPLERS, expected_failed_checks=expected_failures)
+# Its mark holds a generator, which pytest deprecates.
+MARK = imblearn_checks(SAMPLERS, expected_failed_checks=expected_failures)
+
+
+@pytest.mark.parametrize(("estimator", "check"), list(MARK.args[1]), **MARK.kwargs)
 def test_imbalanced_learn(estimator, check):
     check(estimator)
 

@@ -14,15 +14,15 @@ from tabpfn import TabPFNRegressor
 from pretraining import prior
 from pretraining.batches import PARTS, Batch, draw_batches
 from pretraining.business import business_table
-from pretraining.checkpoint import ARCHITECTURE, CONFIGS
+from pretraining.checkpoint import configure
 from pretraining.muon import Muon
 from pretraining.network import inherit, new_network, predict, training_attention
 from pretraining.objective import loss
-from pretraining.train import train, train_both
+from pretraining.train import train_both
 from pretraining.trainer import Recipe, Trainer
 from tabpfgen import builtin_checkpoint
 from tabpfgen.model import FILE_NAMES
-from tabpfgen.model._tabpfn import build_network, load_model
+from tabpfgen.model._tabpfn import load_model
 
 BRIEF = {"half": False, "compiled": False}
 START, FILE_NAME = str(builtin_checkpoint()), FILE_NAMES["classifier"]
@@ -120,8 +120,9 @@ def test_a_paused_run_of_both_networks_ends_with_the_same_weights(tmp_path):
 
 
 def test_a_run_by_the_clock_ends_when_its_time_is_spent(tmp_path):
-    assert train(tmp_path, Recipe(minutes=1e-6, seed=SHORT), **BRIEF)
-    trainer = Trainer(tmp_path, Recipe(minutes=1000, seed=SHORT), "cpu")
+    assert train_both(tmp_path, Recipe(minutes=1e-6, seed=SHORT), regressor_share=1, **BRIEF)
+    assert not (tmp_path / FILE_NAME).exists()
+    trainer = Trainer(tmp_path, Recipe("regressor", minutes=1000, seed=SHORT), "cpu")
     assert trainer.step == 1
     assert 0 < trainer.progress < 1
 
@@ -130,7 +131,7 @@ def test_a_run_by_the_clock_ends_when_its_time_is_spent(tmp_path):
 def test_steps_lower_the_loss_and_skip_a_gradient_that_is_not_finite(tmp_path, task, device):
     trainer = Trainer(tmp_path, Recipe(task, rate=0.05), device)
     batch = draw_batches(0, task=task, seed=SHORT, parts=[0])[0]
-    batch = Batch(*(tensor[:, :2].to(device) for tensor in batch))
+    batch = Batch(*(tensor[:, :2].contiguous().to(device) for tensor in batch))
     before = loss(trainer.network, batch).item()
     trainer.advance([batch._replace(answers=batch.answers * torch.nan)])
     for _ in range(6):
@@ -154,9 +155,7 @@ def test_two_workers_take_the_step_that_one_does(tmp_path):
 
 def test_a_wider_and_deeper_network_starts_with_a_smaller_ones_function():
     torch.manual_seed(0)
-    heads = {"dist_embed_num_heads": 1, "feat_agg_num_heads": 1, "icl_num_heads": 2}
-    config = CONFIGS["classifier"] | heads | {"embed_dim": 16, "nlayers": 2}
-    small, large = build_network(ARCHITECTURE, config), new_network("classifier")
+    small, large = (new_network(configure("classifier", *size)) for size in ((16, 2), (48, 6)))
     for name, weight in small.named_parameters():
         weight.data += 0.15 * torch.randn_like(weight) * ("rope" not in name)
     inherit(large, small)

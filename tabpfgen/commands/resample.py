@@ -159,7 +159,7 @@ def _replace(source: Input, X: pd.DataFrame, y: Any, generator: Any) -> _Outcome
         return [
             found,
             "",
-            audit_replacement(source, written, held, settings, fitted.column_treatments_),
+            audit_replacement(source, written, held, settings, fitted.column_treatments_ or {}),
         ]
 
     made = f"all synthetic, from {(~held).sum():,} real rows"
