@@ -30,6 +30,9 @@ INFERENCE_CONFIG = {
     ],
     "FINGERPRINT_FEATURE": False,
     "SOFTMAX_TEMPERATURE": 1.0,
+    # The regressor has learnt skewed targets as they are, and a power transform lowers its R².
+    "REGRESSION_Y_PREPROCESS_TRANSFORMS": [None],
+    "REGRESSION_TARGET_SIGN_FLIP": True,
     "MAX_NUMBER_OF_CLASSES": MAX_CLASSES,
     # The stock classifier shares a wider table's columns among its estimators.
     "MAX_NUMBER_OF_FEATURES": 1000,
