@@ -64,3 +64,13 @@ def test_replace_says_whose_rows_they_are(cli, panel, option, n_people):
     printed = cli.run(f"replace in.csv -o out.csv {option}")
     assert f"protected: {n_people or len(panel):,} people" in printed
     assert not any(name in Path("out.csv").read_text("utf-8") for name in set(panel.x))
+
+
+def test_one_persons_word_for_a_missing_cell_stays_out(cli, panel):
+    table = panel[["x", "hours", "bonus", "shift"]].astype({"hours": object})
+    table.loc[::5, "hours"] = None
+    table.loc[table.x == table.x.mode()[0], "hours"] = "suspended"
+    assert (table.hours == "suspended").sum() >= 5
+    cli.save(table, "in.csv")
+    assert "'suspended' in hours" in cli.run("replace in.csv -o out.csv")
+    assert "suspended" not in Path("out.csv").read_text("utf-8")

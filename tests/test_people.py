@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from faker import Faker
-from populations import COUNTRIES, IDENTIFIERS, payslips, residents, staff, words
+from populations import COUNTRIES, IDENTIFIERS, full_names, payslips, residents, staff, words
 
 from tabpfgen.privacy.columns import Column, Content
 from tabpfgen.privacy.people import Survey
@@ -165,3 +165,8 @@ def test_person_overrides_what_is_found(rng):
         found(table, "sn")
     with pytest.raises(ValueError, match="empty list"):
         found(table, [])
+
+
+def test_many_names_that_no_list_has_mark_people_whose_rows_are_not_alike(rng):
+    table = payslips(rng, pd.DataFrame({"x": full_names(rng, 120)})).sample(frac=1, random_state=0)
+    assert found(table).columns == ("x",)

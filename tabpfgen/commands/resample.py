@@ -17,6 +17,7 @@ from tabpfgen.commands.inputs import Input, describe_types, pairs, some
 from tabpfgen.files.tables import SUFFIXES, check_room, has_types, write_table
 from tabpfgen.table.containers import read_xy
 from tabpfgen.table.limits import check_request
+from tabpfgen.table.owners import Owners
 
 
 class _Outcome(NamedTuple):
@@ -164,7 +165,18 @@ def _replace(source: Input, X: pd.DataFrame, y: Any, generator: Any) -> _Outcome
 
     made = f"all synthetic, from {(~held).sum():,} real rows"
     made += f", with {held.sum():,} more held back for the report" * bool(held.any())
-    return _Outcome(_spelled(source, batches, options.min_count), fitted, made, finish)
+    owners = _owners(source.spelling.table, fitted.people_)
+    return _Outcome(_spelled(source, batches, options.min_count, owners), fitted, made, finish)
+
+
+def _owners(table: pd.DataFrame, people: Any) -> Owners | None:
+    """Return whose row each is, the held-out ones too, by what the generator knows people by."""
+    if people.basis == "one row each":
+        return None
+    groups = table.groupby(
+        list(people.columns or table.columns), dropna=False, sort=False, observed=True
+    )
+    return Owners(groups.ngroup().to_numpy())
 
 
 def _strategy(text: str, labels: dict[str, Any]) -> str | float | dict[Any, int]:
@@ -183,7 +195,11 @@ def _strategy(text: str, labels: dict[str, Any]) -> str | float | dict[Any, int]
 
 
 def _spelled(
-    source: Input, batches: Iterable[tuple[Any, Any]], min_count: int = 1
+    source: Input,
+    batches: Iterable[tuple[Any, Any]],
+    min_count: int = 1,
+    owners: Owners | None = None,
 ) -> Iterator[tuple[pd.DataFrame, Any]]:
     for X, y in batches:
-        yield source.spelling.spell(pd.concat([X, y], axis=1), source.options.seed, min_count), y
+        new = pd.concat([X, y], axis=1)
+        yield source.spelling.spell(new, source.options.seed, min_count, owners), y

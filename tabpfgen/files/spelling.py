@@ -9,7 +9,9 @@ from tabpfgen.files.numerals import read_numbers
 from tabpfgen.files.reading import MISSING, find_convention, settle
 from tabpfgen.files.tables import is_text
 from tabpfgen.files.times import read_times
+from tabpfgen.table.hiding import is_common
 from tabpfgen.table.kinds import sort_keys
+from tabpfgen.table.owners import Owners
 from tabpfgen.table.written import unread_quantities
 
 _FULL_WIDTH = {ord(sign) + 0xFEE0: sign for sign in "0123456789.,+-/:%"}
@@ -69,15 +71,21 @@ class Spelling:
         for name, cells in stored.items():
             self.cells[name] = cells
 
-    def spell(self, new: pd.DataFrame, seed: int | None, min_count: int = 1) -> pd.DataFrame:
-        """Return new rows as text, spelled as in the file where `min_count` of its cells agree."""
+    def spell(
+        self, new: pd.DataFrame, seed: int | None, min_count: int = 1, owners: Owners | None = None
+    ) -> pd.DataFrame:
+        """Return new rows as text, spelled as in the file where `min_count` people's cells agree.
+
+        Without `owners`, each of the file's rows is another person's.
+        """
+        owners = Owners.one_each(len(self.table)) if owners is None else owners
         spelled, rng = {}, np.random.default_rng(seed)
         for name, values in self.table.loc[:, self.table.columns.isin(new.columns)].items():
             if name not in self._words:
                 spelled[name] = new[name].array
                 continue
             cells = self.cells[name]
-            common = np.bincount(kinds := pd.factorize(cells)[0] + 1)[kinds] >= min_count
+            common = is_common(pd.factorize(cells)[0], owners, min_count)
             firsts = values[common].dropna().drop_duplicates()
             known = dict(zip(firsts, cells[firsts.index], strict=True))
             reading = self.readings.get(name) if cells.dtype != object else None

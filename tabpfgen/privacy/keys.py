@@ -153,8 +153,10 @@ def _behaves_as_key(column: Column, others: Sequence[Column]) -> bool:
         is_sorted = abs(steps.sum()) > np.abs(steps).sum() / 2
         is_key = (is_run and not is_sorted) or (found.alike and (is_run or column.is_numbered))
         return is_key and (bool(found.personal) or not _is_related(column, others))
-    is_label = column.content is Content.LABEL or len(column) >= _MANY_WORDS
-    return len(found.personal) > 1 or (is_label and found.alike)
+    # Rows need not be alike to be one person's, so two lesser signs are enough.
+    is_label, is_many = column.content is Content.LABEL, len(column) >= _MANY_WORDS
+    signs = is_label + is_many + bool(found.alike or (is_run and is_many))
+    return len(found.personal) > 1 or signs > 1
 
 
 def _has_digits(column: Column) -> bool:
