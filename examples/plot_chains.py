@@ -13,7 +13,7 @@ from sklearn.datasets import load_wine
 from sklearn.preprocessing import scale
 from torch.nn.functional import cross_entropy
 
-from tabpfgen.generate.langevin import adjusted_langevin
+from tabpfgen.core.langevin import adjusted_langevin
 from tabpfgen.model._tabpfn import load_model
 from tabpfgen.model.context import Context
 

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tabpfgen.evaluation import evaluate
-    from tabpfgen.generate.generator import TabPFGen
-    from tabpfgen.imputer import TabPFGenImputer
+    from tabpfgen.generator import TabPFGen
+    from tabpfgen.impute.imputer import TabPFGenImputer
+    from tabpfgen.impute.transfer import PseudoFeatures
     from tabpfgen.model import builtin_checkpoint
     from tabpfgen.reduce.features import FeatureReducer
     from tabpfgen.reduce.score import pdf_energy_score
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
     from tabpfgen.samplers.sketcher import Sketcher
     from tabpfgen.samplers.summarizer import TabPFGenSummarizer
     from tabpfgen.table.constraints import Below, Between, Together
-    from tabpfgen.transfer import PseudoFeatures
 
 __version__ = "0.1.0"
 __all__ = [
@@ -41,12 +41,12 @@ _HOMES = {
     "Below": "table.constraints",
     "Between": "table.constraints",
     "FeatureReducer": "reduce.features",
-    "PseudoFeatures": "transfer",
+    "PseudoFeatures": "impute.transfer",
     "Sketcher": "samplers.sketcher",
-    "TabPFGen": "generate.generator",
+    "TabPFGen": "generator",
     "TabPFGenAugmenter": "samplers.adding",
     "TabPFGenBalancer": "samplers.adding",
-    "TabPFGenImputer": "imputer",
+    "TabPFGenImputer": "impute.imputer",
     "TabPFGenReplacer": "samplers.replacer",
     "TabPFGenSummarizer": "samplers.summarizer",
     "Together": "table.constraints",

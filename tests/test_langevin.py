@@ -5,9 +5,9 @@ import pytest
 import torch
 from scipy.stats import ks_2samp
 
-from tabpfgen.generate.chains import run_from_density
-from tabpfgen.generate.density import Draws
-from tabpfgen.generate.langevin import adjusted_langevin, normal_like, sgld
+from tabpfgen.core.chains import run_from_density
+from tabpfgen.core.langevin import adjusted_langevin, normal_like, sgld
+from tabpfgen.proposals.copula import Draws
 
 N = 20_000
 

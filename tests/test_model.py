@@ -15,8 +15,8 @@ from tabpfn.architectures import ARCHITECTURES
 from tabpfn.architectures.shared.bar_distribution import FullSupportBarDistribution
 
 from tabpfgen import TabPFGen, TabPFGenBalancer, builtin_checkpoint
-from tabpfgen.generate.energy import Energy, plan_views
-from tabpfgen.generate.private.experts import TabPFN
+from tabpfgen.core.class_energy import Energy, plan_views
+from tabpfgen.core.learners import TabPFN
 from tabpfgen.model._tabpfn import build_network, load_model, save_checkpoint
 from tabpfgen.model.context import Context
 

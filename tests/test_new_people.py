@@ -113,7 +113,7 @@ def test_conditions_keep_people_whole(generator, options):
 
 
 def test_batches_and_calls_share_nobody(generator, monkeypatch):
-    monkeypatch.setattr("tabpfgen.generate.generator._BATCH_CELLS", 1)
+    monkeypatch.setattr("tabpfgen.generator._BATCH_CELLS", 1)
     batches = [*generator.sample_batches(10_000), generator.sample(7), generator.sample(0)]
     new = pd.concat([pd.concat(batch, axis=1) for batch in batches], ignore_index=True)
     assert (len(batches), len(new)) == (4, 10_007)
@@ -200,11 +200,11 @@ def test_no_identifier_is_released_even_if_rows_are_said_to_be_people(rng, kind)
     assert set(new["ref_id"]).isdisjoint(table["c7"])
 
 
-def test_a_few_people_with_two_rows_do_not_cost_the_judge(rng):
+def test_a_few_people_with_two_rows_do_not_cost_the_teacher(rng):
     table = residents(rng, 400).assign(member_id=np.r_[np.arange(390), np.arange(10)])
     y = pd.Series(table["savings"][:390] > 0).take(table["member_id"])
     generator = TabPFGen(n_steps=0, random_state=0).fit(table, y)
-    assert generator._source.judge is not None
+    assert generator._source.teacher is not None
     new, labels = generator.sample(2000)
     assert_personal(new.assign(y=labels), "member_id", ["y"])
     assert 1900 < new["member_id"].nunique() < 2000

@@ -123,7 +123,7 @@ def test_shrinking_gives_so_many_rows_and_every_class(rng):
     assert (len(y_out), set(y_out)) == (min(n_rows, len(y)), set(y))
 
 
-@pytest.mark.filterwarnings("ignore::tabpfgen.imputer.UnfilledWarning")
+@pytest.mark.filterwarnings("ignore::tabpfgen.impute.imputer.UnfilledWarning")
 def test_imputing_fills_the_gaps_and_nothing_else(rng):
     X, imputer = draw_table(rng)[0], TabPFGenImputer(random_state=0)
     filled = imputer.fit_transform(X)

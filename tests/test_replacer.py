@@ -48,7 +48,7 @@ def test_a_seed_gives_the_same_rows_in_any_mode(customers):
 
 
 def test_tabpfn_has_a_say_unless_it_is_left_out(blobs):
-    labels = [TabPFGen(n_steps=n, random_state=0).fit(*blobs)._source.judge for n in (None, 0)]
+    labels = [TabPFGen(n_steps=n, random_state=0).fit(*blobs)._source.teacher for n in (None, 0)]
     assert labels[0].weights["tabpfn"] > 0.1
     assert "tabpfn" not in labels[1].weights
 

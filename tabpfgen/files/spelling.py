@@ -9,9 +9,9 @@ from tabpfgen.files.numerals import read_numbers
 from tabpfgen.files.reading import MISSING, find_convention, settle
 from tabpfgen.files.tables import is_text
 from tabpfgen.files.times import read_times
-from tabpfgen.table.hiding import is_common
 from tabpfgen.table.kinds import sort_keys
 from tabpfgen.table.owners import Owners
+from tabpfgen.table.suppression import is_common
 from tabpfgen.table.written import unread_quantities
 
 _FULL_WIDTH = {ord(sign) + 0xFEE0: sign for sign in "0123456789.,+-/:%"}

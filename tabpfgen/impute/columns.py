@@ -163,7 +163,7 @@ class CategoryModel:
             return
         if len(y) <= _TABPFN_ROWS and n_levels <= _TABPFN_LEVELS:
             # Only here is torch needed, which takes seconds to import.
-            from tabpfgen.generate.private.experts import TabPFN
+            from tabpfgen.core.learners import TabPFN
 
             self.tabpfn = TabPFN(x.astype(np.float32), y, self.shares, model, rng)
         else:

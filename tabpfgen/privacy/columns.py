@@ -10,8 +10,8 @@ import pandas as pd
 from tabpfgen._arrays import Floats, Ints
 from tabpfgen.privacy.headers import NOT_PEOPLE, PEOPLE, Role, read_header
 from tabpfgen.privacy.names import are_full_names, are_name_parts, are_shaped_as_names
-from tabpfgen.table.hiding import EMAIL
 from tabpfgen.table.numbers import to_floats, what_is_held
+from tabpfgen.table.suppression import EMAIL
 from tabpfgen.table.written import CLOCK, DATE, ELAPSED, FEW_VALUES
 
 _READ_VALUES, _READ_LENGTH = 300, 200

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from tabpfgen.table.codec import rank_cells
-from tabpfgen.table.hiding import Placeholders, forget_categories, is_common
 from tabpfgen.table.kinds import infer_kinds
 from tabpfgen.table.owners import Owners
 from tabpfgen.table.relations import LOG_CHANCE
 from tabpfgen.table.smooth import SmoothScale
+from tabpfgen.table.suppression import Placeholders, forget_categories, is_common
 
 
 def relabel(cells: pd.Series, rng: np.random.Generator) -> pd.Series:

@@ -13,9 +13,9 @@ from tabpfgen.privacy.keys import Key, Standing
 from tabpfgen.privacy.people import People, Survey
 from tabpfgen.privacy.pseudonyms import hide_attributes, relabel
 from tabpfgen.privacy.refusals import NOT_PRIVATE, least_people
-from tabpfgen.table.hiding import is_too_fine
 from tabpfgen.table.labelled import LabelledTable
 from tabpfgen.table.owners import Owners
+from tabpfgen.table.suppression import is_too_fine
 from tabpfgen.table.target import Target
 
 

@@ -11,7 +11,7 @@ from imblearn.over_sampling.base import BaseOverSampler
 from imblearn.utils import check_sampling_strategy
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from tabpfgen.generate.generator import TabPFGen, clone_generator
+from tabpfgen.generator import TabPFGen, clone_generator
 from tabpfgen.samplers.generating import GeneratingSampler
 from tabpfgen.table.containers import stack
 from tabpfgen.table.limits import check_request

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from tabpfgen.generate.generator import TabPFGen, clone_generator
+from tabpfgen.generator import TabPFGen, clone_generator
 from tabpfgen.samplers.base import TableSampler
 from tabpfgen.table.containers import empty_like, restore_xy
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils._param_validation import Interval
 
-from tabpfgen.generate.generator import TabPFGen
+from tabpfgen.generator import TabPFGen
 from tabpfgen.privacy.people import People
 from tabpfgen.samplers.generating import GeneratingSampler
 

@@ -9,7 +9,7 @@ from sklearn.utils._param_validation import Interval
 
 from tabpfgen._arrays import seeded
 from tabpfgen._progress import progress_bar
-from tabpfgen.generate.generator import TabPFGen, clone_generator
+from tabpfgen.generator import TabPFGen, clone_generator
 from tabpfgen.model._tabpfn import load_model
 from tabpfgen.reduce.sketch import draw_pool
 from tabpfgen.reduce.strata import DEFAULT_BINS, count_rows, find_strata

@@ -12,10 +12,10 @@ from tabpfgen.table.codec import Codec
 from tabpfgen.table.conditions import Conditions
 from tabpfgen.table.constraints import Below, Constraint, Together, find_valid_rows
 from tabpfgen.table.gaps import add_gaps, apply_gaps
-from tabpfgen.table.hiding import Placeholders, private_kinds
 from tabpfgen.table.kinds import infer_kinds, not_a_column
 from tabpfgen.table.owners import Owners
 from tabpfgen.table.private_codec import PrivateCodec
+from tabpfgen.table.suppression import Placeholders, private_kinds
 from tabpfgen.table.target import Labels, Target, bin_variable, choose_pivot
 
 # The name of a continuous target while it is a column of the table, if it has none of its own.

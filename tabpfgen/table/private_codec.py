@@ -7,11 +7,11 @@ import pandas as pd
 
 from tabpfgen._arrays import Bools, Floats, Ints, nearest
 from tabpfgen.table.codec import Codec, rank_cells
-from tabpfgen.table.hiding import Placeholders, forget_categories, hide_rare, is_common
 from tabpfgen.table.numbers import to_floats
 from tabpfgen.table.owners import Owners
 from tabpfgen.table.relations import find_leaders
 from tabpfgen.table.smooth import SmoothScale
+from tabpfgen.table.suppression import Placeholders, forget_categories, hide_rare, is_common
 
 # The share of rows that a column's common values must cover for it to follow a number.
 _COVERED = 0.8

@@ -11,10 +11,10 @@ from scipy.special import ndtr, ndtri
 from scipy.stats import rankdata
 
 from tabpfgen._arrays import Bools, Floats, Ints, nearest
-from tabpfgen.table.hiding import is_common
 from tabpfgen.table.owners import Owners
 from tabpfgen.table.scale import Scale, between, is_open
 from tabpfgen.table.styles import in_style_of
+from tabpfgen.table.suppression import is_common
 
 # A bend in the distribution is kept when it is this many standard errors from a straight line.
 _BEND = 3.0

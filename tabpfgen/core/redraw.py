@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from tabpfgen._arrays import Bools
-from tabpfgen.generate.blocks import BLOCK_ROWS, Maker, Rows, match_labels
+from tabpfgen.core.blocks import BLOCK_ROWS, Maker
+from tabpfgen.proposals.rows import Rows, match_labels
 from tabpfgen.table.conditions import Conditions
 from tabpfgen.table.constraints import Constraint
 from tabpfgen.table.labelled import LabelledTable

@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
-from tabpfgen.imputer import TabPFGenImputer
+from tabpfgen.impute.imputer import TabPFGenImputer
 from tabpfgen.table.containers import read_xy, restore_rows
 from tabpfgen.table.kinds import not_a_column
 from tabpfgen.table.numbers import what_is_held

@@ -12,7 +12,7 @@ _MAX_LEVELS = 12
 _MAX_PARENTS = 48
 
 
-class Conditionals:
+class CategoryTrees:
     """A chain of decision trees. A new code is that of a real row in the same leaf."""
 
     def __init__(self, codes: Ints, labels: Ints, rng: np.random.Generator) -> None:

@@ -5,12 +5,13 @@ from functools import partial
 import numpy as np
 
 from tabpfgen._arrays import Bools, Floats, Ints, nearest
-from tabpfgen.generate.blocks import BLOCK_ROWS, Maker, Rows, match_labels
-from tabpfgen.generate.private.conditional import Smoothing
-from tabpfgen.generate.private.dealing import Dealer
-from tabpfgen.generate.private.judge import Judge
-from tabpfgen.generate.private.labelling import relabel
-from tabpfgen.generate.private.sequence import Pools, Sequence
+from tabpfgen.core.blocks import BLOCK_ROWS, Maker
+from tabpfgen.core.labelling import relabel
+from tabpfgen.core.teacher import Teacher
+from tabpfgen.proposals.autoregressive import Autoregressive, Pools
+from tabpfgen.proposals.column_model import Smoothing
+from tabpfgen.proposals.dealing import Dealer
+from tabpfgen.proposals.rows import Rows, match_labels
 from tabpfgen.reduce.strata import apportion, members
 from tabpfgen.table.conditions import GRID
 from tabpfgen.table.labelled import LabelledTable
@@ -25,19 +26,21 @@ _MATCHES = 100
 
 
 class PrivateSource:
-    """Makes the rows of new people. A `judge` redraws the targets of those who have one row."""
+    """Makes the rows of new people. A `teacher` redraws the targets of those who have one row."""
 
     def __init__(
         self,
         table: LabelledTable,
         min_count: int,
         smoothing: Smoothing,
-        judge: Judge | None,
+        teacher: Teacher | None,
         rng: np.random.Generator,
     ) -> None:
-        self.table, self.smoothing, self.judge = table, smoothing, judge
+        self.table, self.smoothing, self.teacher = table, smoothing, teacher
         self.deal = Dealer(table.owners, table.class_codes, min_count)
-        self.sequence = Sequence(table.encoded, table.class_codes, table.owners, smoothing, rng)
+        self.sequence = Autoregressive(
+            table.encoded, table.class_codes, table.owners, smoothing, rng
+        )
         self.shares = np.ones(1) if table.classes is None else table.labels.shares
         self.fits_a_block = bool(_BLOCK_PEOPLE * table.owners.totals.mean() <= BLOCK_ROWS)
 
@@ -55,9 +58,9 @@ class PrivateSource:
     def draw(self, labels: Ints, people: Owners, rng: np.random.Generator) -> Rows:
         """Make a whole table for these people, with so many rows of each class."""
         rows = self.sequence.draw(self.sequence.start(labels), people, rng)
-        if self.judge is not None:
+        if self.teacher is not None:
             alone = np.flatnonzero(people.sizes[people.of_rows] == 1)
-            rows.put(alone, relabel(rows.take(alone), self.judge, rng))
+            rows.put(alone, relabel(rows.take(alone), self.teacher, rng))
         self.table.settle(rows.quantiles, rows.codes, people, rng)
         return rows
 
@@ -74,12 +77,12 @@ class PrivateSource:
             labels, table = self._labels(BLOCK_ROWS), self.table
             pool = sequence.draw(sequence.start(labels), self.deal(labels, rng), rng)
             real = table.encoded, table.class_codes, table.owners
-            sequence = Sequence(*real, self.smoothing, rng, allowed, keep_labels)
+            sequence = Autoregressive(*real, self.smoothing, rng, allowed, keep_labels)
         return partial(self._make_conditional, sequence, sequence.pools(rng), allowed, pool)
 
     def _make_conditional(
         self,
-        sequence: Sequence,
+        sequence: Autoregressive,
         pools: Pools,
         allowed: dict[int, Floats],
         pool: Rows | None,

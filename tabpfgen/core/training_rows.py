@@ -10,12 +10,12 @@ from scipy.special import ndtr
 from torch import Tensor
 
 from tabpfgen._arrays import Ints
-from tabpfgen.generate.blocks import Rows
-from tabpfgen.generate.chains import RowEnergy, run_from_density, run_from_rows
-from tabpfgen.generate.density import StartDensity, to_scores
-from tabpfgen.generate.energy import Energy, plan_views
-from tabpfgen.generate.features import Features
+from tabpfgen.core.chains import RowEnergy, run_from_density, run_from_rows
+from tabpfgen.core.class_energy import Energy, plan_views
+from tabpfgen.core.features import Features
 from tabpfgen.model._tabpfn import load_model
+from tabpfgen.proposals.copula import CopulaMixture
+from tabpfgen.proposals.rows import Rows, to_scores
 from tabpfgen.table.codec import Encoded
 from tabpfgen.table.target import Labels
 
@@ -43,7 +43,7 @@ class Source:
         self.features = Features(table, labels.of_rows, hidden=labels.pivot)
         self.density = None
         if settings.energy != "paper":
-            self.density = StartDensity(table, labels.of_rows, rng)
+            self.density = CopulaMixture(table, labels.of_rows, rng)
         model = load_model(settings.model, settings.device)
         self.views, self.serving = plan_views(
             self.features.real, labels.of_rows, labels.shares, model, rng

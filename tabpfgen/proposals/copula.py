@@ -7,8 +7,9 @@ from scipy import sparse
 from scipy.special import ndtr, ndtri
 
 from tabpfgen._arrays import Bools, Floats, Ints
-from tabpfgen.generate.conditionals import Conditionals
-from tabpfgen.generate.mixture import fit_mixture, shrunk_covariance
+from tabpfgen.proposals.categories import CategoryTrees
+from tabpfgen.proposals.mixture import fit_mixture, shrunk_covariance
+from tabpfgen.proposals.rows import to_scores
 from tabpfgen.table.codec import Encoded
 
 _TIE_SWEEPS = 4
@@ -24,11 +25,11 @@ class Draws(NamedTuple):
     codes: Ints
 
 
-class StartDensity:
+class CopulaMixture:
     """For each class, a Gaussian mixture whose means shift with the discrete variables."""
 
     def __init__(self, table: Encoded, labels: Ints, rng: np.random.Generator) -> None:
-        self.conditionals = Conditionals(table.codes, labels, rng)
+        self.conditionals = CategoryTrees(table.codes, labels, rng)
         self.first_level = np.r_[0, (table.codes.max(0) + 1).cumsum()]
         levels = self._one_hot(table.codes)
         n_classes = labels.max() + 1
@@ -69,11 +70,6 @@ class StartDensity:
         starts = np.arange(len(codes) + 1) * codes.shape[1]
         shape = (len(codes), self.first_level[-1])
         return sparse.csr_array((np.ones(len(columns)), columns, starts), shape=shape)
-
-
-def to_scores(quantiles: Floats) -> Floats:
-    """Return the finite normal scores of quantiles."""
-    return ndtri(quantiles.clip(1e-7, 1 - 1e-7))
 
 
 def _pooled_covariance(residuals: Floats) -> Floats:

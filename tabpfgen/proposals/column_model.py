@@ -26,7 +26,7 @@ class Smoothing(NamedTuple):
     broad: float = 1.0
 
 
-class Conditional:
+class ColumnModel:
     """Finds a donor for each new row: a real row in the same leaf, with a similar index.
 
     `x` holds the real rows' features and `y` their normal scores, or their one-hot categories.

@@ -1,4 +1,4 @@
-"""What the commands do: from files, through the estimators, to files."""
+"""Failures that have an exit status of their own."""
 
 
 class LeakError(Exception):

@@ -8,29 +8,29 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from tabpfgen._arrays import Floats, Ints
+from tabpfgen.core.learners import ModelChoice
+from tabpfgen.core.private_rows import PrivateSource
+from tabpfgen.core.teacher import Teacher, can_teach
 from tabpfgen.evaluation import attacks
 from tabpfgen.evaluation.tables import Tables, align
-from tabpfgen.generate.private.conditional import Smoothing
-from tabpfgen.generate.private.experts import ModelChoice
-from tabpfgen.generate.private.judge import Judge, can_judge
-from tabpfgen.generate.private.source import PrivateSource
 from tabpfgen.model._tabpfn import load_model
 from tabpfgen.privacy.refusals import NOT_PRIVATE
-from tabpfgen.table.hiding import private_kinds
+from tabpfgen.proposals.column_model import Smoothing
 from tabpfgen.table.labelled import LabelledTable
 from tabpfgen.table.numbers import Numbers
 from tabpfgen.table.owners import Owners
+from tabpfgen.table.suppression import private_kinds
 from tabpfgen.table.target import read_target
 
 MAX_SMOOTHING = 32.0
 # Once the trees are this much smoother than the linear terms, the terms follow.
 _LAG = 4
-# A judge adds a leak of its own, for which a table this short or this smooth has no room.
-_JUDGED_PEOPLE, _JUDGED_SMOOTHING = 80, 10
+# A teacher adds a leak of its own, for which a table this short or this smooth has no room.
+_TAUGHT_PEOPLE, _TAUGHT_SMOOTHING = 80, 10
 _PART_CELLS, _PART_PEOPLE, _PART_ROWS = 40_000, (1000, 3000), 6000
 # Trials of a short table are repeated until they have attacked this many people, or columns.
 _ATTACKED_PEOPLE, _ATTACKED_COLUMNS, _MAX_TRIALS = 400, 150, 6
-# Without judges trials are quick, and the gains against people with several rows vary more.
+# Without teachers trials are quick, and the gains against people with several rows vary more.
 _PANEL_PEOPLE = 1200
 # Past this many rows for each real one, more of them hardly help an attacker.
 _MAX_RELEASE = 5
@@ -59,7 +59,7 @@ _SHORT_ROWS = 600
 _CERTAIN = 3
 # Otherwise it gets the least smoothing that leaks no more than the most, within this much noise.
 _NO_WORSE = 0.25
-# Judges join the trials once these are this near to passing without them, which is quicker.
+# Teachers join the trials once these are this near to passing without them, which is quicker.
 _NEARLY = 1.2
 
 
@@ -75,7 +75,7 @@ class _Outcome(NamedTuple):
     """The gains found with one smoothing, and those that it is allowed."""
 
     smoothing: Smoothing
-    is_judged: bool
+    is_taught: bool
     gains: Floats
     allowed: Floats
 
@@ -107,9 +107,9 @@ def calibrate(
         # What is left is that a sample differs from its population, which no smoothing removes.
         floor = chosen.gains + _NO_WORSE * noise
         chosen = next(one for one in tried if (one.gains <= np.maximum(one.allowed, floor)).all())
-    judge = Judge(table, model, rng) if chosen.is_judged else None
+    teacher = Teacher(table, model, rng) if chosen.is_taught else None
     tick()
-    source = PrivateSource(table, protection.min_count, chosen.smoothing, judge, rng)
+    source = PrivateSource(table, protection.min_count, chosen.smoothing, teacher, rng)
     return source, Leak(*chosen.gains.tolist())
 
 
@@ -118,21 +118,21 @@ def _search(
 ) -> Iterator[_Outcome]:
     """Try the whole path with ever more smoothing, until it passes or none is left."""
     owners = trials.table.owners
-    needs_judge, is_judged = len(owners) >= _JUDGED_PEOPLE and can_judge(trials.table), False
+    needs_teacher, is_taught = len(owners) >= _TAUGHT_PEOPLE and can_teach(trials.table), False
     while True:
-        needs_judge &= smoothing.broad <= _JUDGED_SMOOTHING
-        is_judged &= needs_judge
-        gains, allowed = trials.attack(smoothing, is_judged, tick), _allowed(smoothing, owners)
+        needs_teacher &= smoothing.broad <= _TAUGHT_SMOOTHING
+        is_taught &= needs_teacher
+        gains, allowed = trials.attack(smoothing, is_taught, tick), _allowed(smoothing, owners)
         if (gains > allowed).any() and (gains < allowed + _NOISE / len(owners) ** 0.5).all():
             # Smoothing costs a table its relations for good, so a near miss gets a second draw.
-            gains = (gains + trials.attack(smoothing, is_judged, tick)) / 2
+            gains = (gains + trials.attack(smoothing, is_taught, tick)) / 2
         excess = gains / allowed
-        if is_judged == needs_judge:
-            yield _Outcome(smoothing, is_judged, gains, allowed)
+        if is_taught == needs_teacher:
+            yield _Outcome(smoothing, is_taught, gains, allowed)
             if excess.max() <= 1 or smoothing.broad == MAX_SMOOTHING:
                 return
         elif excess.max() <= _NEARLY:
-            is_judged = True
+            is_taught = True
             continue
         smoothing = _raise(smoothing, near=float(excess[:3].max()), far=excess[3])
 
@@ -182,7 +182,7 @@ class _Trials:
         )
         n_trials = min(_ATTACKED_PEOPLE / n_people, _ATTACKED_COLUMNS / n_columns, _MAX_TRIALS)
         self.is_by_means = len(self.cells) >= 2 * n_people
-        if table.owners.repeat and not can_judge(table):
+        if table.owners.repeat and not can_teach(table):
             n_trials = max(
                 n_trials,
                 min(
@@ -198,15 +198,15 @@ class _Trials:
             ]
             for _ in range(int(np.ceil(n_trials)) if used else 0)
         ]
-        self.judges: dict[LabelledTable, Judge] = {}
+        self.teachers: dict[LabelledTable, Teacher] = {}
 
-    def attack(self, smoothing: Smoothing, is_judged: bool, tick: Callable[[], object]) -> Floats:
+    def attack(self, smoothing: Smoothing, is_taught: bool, tick: Callable[[], object]) -> Floats:
         """Return the attacks' gains, as in `Leak`, scaled to the size of the whole table."""
         found: list[Any] = []
         classes, owners = self.table.class_codes, self.table.owners
         for pair in self.pairs:
             real = [self.cells.iloc[rows].assign(y=classes[rows]) for rows, _ in pair]
-            made = [self._generate(*part, smoothing, is_judged) for part in pair]
+            made = [self._generate(*part, smoothing, is_taught) for part in pair]
             one = align(
                 real[0],
                 made[0],
@@ -247,12 +247,12 @@ class _Trials:
         return rows, LabelledTable(cells, target, every, types, (), self.min_count, owners)
 
     def _generate(
-        self, rows: Ints, part: LabelledTable, smoothing: Smoothing, is_judged: bool
+        self, rows: Ints, part: LabelledTable, smoothing: Smoothing, is_taught: bool
     ) -> pd.DataFrame:
-        if is_judged and part not in self.judges and can_judge(part):
-            self.judges[part] = Judge(part, self.model, self.rng)
-        judge = self.judges.get(part) if is_judged else None
-        source = PrivateSource(part, self.min_count, smoothing, judge, self.rng)
+        if is_taught and part not in self.teachers and can_teach(part):
+            self.teachers[part] = Teacher(part, self.model, self.rng)
+        teacher = self.teachers.get(part) if is_taught else None
+        source = PrivateSource(part, self.min_count, smoothing, teacher, self.rng)
         labels = np.resize(self.rng.permutation(part.class_codes), round(self.release * len(rows)))
         new = source.draw(labels, source.deal(labels, self.rng), self.rng)
         classes = new.labels if part.classes is None else part.classes.to_numpy()[new.labels]

@@ -1,4 +1,4 @@
-"""The models that a judge weighs. Each predicts class probabilities, or a quantity."""
+"""The models that a teacher weighs. Each predicts class probabilities, or a quantity."""
 
 import os
 from typing import Any, Protocol
@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 from tabpfgen._arrays import Floats
 from tabpfgen._learners import boosted, boosting_task, fit_quietly
-from tabpfgen.generate.energy import CONTEXT_ROWS, View, make_view
+from tabpfgen.core.class_energy import CONTEXT_ROWS, View, make_view
 from tabpfgen.model import Task
 from tabpfgen.model._tabpfn import load_model
 from tabpfgen.model.context import Context
@@ -19,7 +19,7 @@ from tabpfgen.reduce.columns import informative_columns, quantile_bins
 type ModelChoice = tuple[str | os.PathLike[str], str | torch.device]
 
 
-class Expert(Protocol):
+class Learner(Protocol):
     """A fitted model. A target of floats is a quantity, and one of integers is classes."""
 
     def __call__(self, x: Floats) -> Floats:

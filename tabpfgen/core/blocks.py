@@ -1,51 +1,20 @@
 """Rows made in independent blocks, so that memory is bounded and workers can share the work."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
 from joblib.parallel import get_active_backend
 
-from tabpfgen._arrays import Floats, Ints
-from tabpfgen.reduce.strata import members
+from tabpfgen._arrays import Ints
+from tabpfgen.proposals.rows import Rows
 from tabpfgen.table.codec import Encoded
 
 BLOCK_ROWS = 8192
 
-
-@dataclass
-class Rows:
-    """New rows before they are decoded. Rows with the same number in `people` are one person's."""
-
-    quantiles: Floats
-    codes: Ints
-    labels: Ints
-    people: Ints
-
-    def take(self, rows: Ints) -> "Rows":
-        """Return some of the rows."""
-        return Rows(self.quantiles[rows], self.codes[rows], self.labels[rows], self.people[rows])
-
-    def put(self, rows: Ints, new: "Rows") -> None:
-        """Replace some of the rows with those of other people."""
-        self.quantiles[rows], self.codes[rows] = new.quantiles, new.codes
-        self.labels[rows], self.people[rows] = new.labels, new.people + self.people.max() + 1
-
-
 # Makes a row for each of the labels.
 type Maker = Callable[[Ints, np.random.Generator], Rows]
-
-
-def match_labels(wanted: Ints, offered: Ints) -> Ints:
-    """Give each wanted label the place of the first offered one that is left, or else -1."""
-    picks = np.full(len(wanted), -1)
-    for places, offers in zip(
-        members(wanted), members(offered) if len(offered) else [], strict=False
-    ):
-        picks[places[: len(offers)]] = offers[: len(places)]
-    return picks
 
 
 def run_blocks(

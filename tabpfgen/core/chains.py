@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from tabpfgen._arrays import Floats, Ints
-from tabpfgen.generate.density import Draws
-from tabpfgen.generate.langevin import adjusted_langevin, normal_like, sgld
+from tabpfgen.core.langevin import adjusted_langevin, normal_like, sgld
+from tabpfgen.proposals.copula import Draws
 
 # Maps scores, codes, the numbers of their chains and whether gradients are wanted to energies and
 # their gradients by the scores.

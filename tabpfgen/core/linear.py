@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from tabpfgen._arrays import Floats
-from tabpfgen.generate.blocks import Rows
+from tabpfgen.proposals.rows import Rows
 from tabpfgen.table.labelled import LabelledTable
 
 _MAX_LEVELS = 20

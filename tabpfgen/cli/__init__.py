@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from tabpfgen import __version__
-from tabpfgen.commands import LeakError
+from tabpfgen.cli.errors import LeakError
 
 
 class _Parser(argparse.ArgumentParser):
@@ -24,19 +24,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     try:
         if options.command == "demo":
-            from tabpfgen.demo import run_demo
+            from tabpfgen.cli.demo import run_demo
 
             print(run_demo())
         elif options.command == "evaluate":
-            from tabpfgen.commands.audit import evaluate_files
+            from tabpfgen.cli.evaluate import evaluate_files
 
             print(evaluate_files(options))
         elif options.command == "impute":
-            from tabpfgen.commands.impute import impute_file
+            from tabpfgen.cli.impute import impute_file
 
             print(impute_file(options))
         else:
-            from tabpfgen.commands.resample import resample_file
+            from tabpfgen.cli.resample import resample_file
 
             print(resample_file(options))
     except LeakError as leak:

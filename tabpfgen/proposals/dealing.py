@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from tabpfgen._arrays import Ints
-from tabpfgen.generate.blocks import match_labels
+from tabpfgen.proposals.rows import match_labels
 from tabpfgen.reduce.strata import members
 from tabpfgen.table.owners import Owners
 from tabpfgen.table.smooth import SmoothScale

@@ -7,10 +7,9 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from tabpfgen._arrays import Bools, Floats, Ints
-from tabpfgen.generate.blocks import Rows
-from tabpfgen.generate.density import to_scores
-from tabpfgen.generate.private.conditional import TERM_COST, Conditional, Smoothing
-from tabpfgen.generate.private.traits import numeric_effect, size_quantiles, usual_category
+from tabpfgen.proposals.column_model import TERM_COST, ColumnModel, Smoothing
+from tabpfgen.proposals.rows import Rows, to_scores
+from tabpfgen.proposals.traits import numeric_effect, size_quantiles, usual_category
 from tabpfgen.table.codec import Encoded
 from tabpfgen.table.owners import Owners
 
@@ -32,7 +31,7 @@ class _Step(NamedTuple):
     """A variable's conditional, and the real rows and leading features that it was fitted on."""
 
     variable: int
-    conditional: Conditional
+    conditional: ColumnModel
     rows: Ints
     n_features: int
 
@@ -51,7 +50,7 @@ class _Features:
             self.of_people[:, columns] = self.people.means(values)
 
 
-class Sequence:
+class Autoregressive:
     """A row is floats: the numeric variables' quantiles, the codes, the class, and then traits.
 
     The variables in `allowed`, and with `keeps_labels` the class, are given: they come first and
@@ -214,7 +213,7 @@ class Sequence:
         else:
             y, odds = ndtri(self.real[rows, v]), np.ones(len(rows))
         parents = features[kept, :known]
-        conditional = Conditional(parents, y, costs[:known], odds, owners, smoothing, rng)
+        conditional = ColumnModel(parents, y, costs[:known], odds, owners, smoothing, rng)
         return _Step(v, conditional, rows, known)
 
     def _features(self, rows: Floats, v: int) -> Floats:

@@ -1,7 +1,7 @@
-"""Targets for new rows, drawn from the judge's predictions.
+"""Targets for new rows, drawn from the teacher's predictions.
 
 Two things would make them teach less than real targets do. Independent draws add a second helping
-of noise to the one that the judge learnt from, so the draws are balanced against each other. And
+of noise to the one that the teacher learnt from, so the draws are balanced against each other. And
 a model never finds a relation in full, so its predictions are sharpened until a linear model
 finds as much in the new rows as in the real ones.
 """
@@ -14,16 +14,16 @@ from scipy.special import log_softmax, softmax
 from scipy.stats import rankdata
 
 from tabpfgen._arrays import Floats, Ints
-from tabpfgen.generate.blocks import Rows
-from tabpfgen.generate.private.judge import Judge
-from tabpfgen.generate.private.linear import Strength
+from tabpfgen.core.linear import Strength
+from tabpfgen.core.teacher import Teacher
+from tabpfgen.proposals.rows import Rows
 
 _SHARPNESS = (0.65, 3.0)
-# The judge shrinks what is not linear most. These gains on that part, for classes and for
+# The teacher shrinks what is not linear most. These gains on that part, for classes and for
 # quantities, let boosted trees find about as much in the new rows as in the real ones.
 _BENDS = (2.0, 1.15)
 _HALVINGS = 5
-# Log-odds in favour of the class that a row was made for, which knows what the judge has missed.
+# Log-odds in favour of the class that a row was made for, which knows what the teacher has missed.
 _LOYALTY = 1.0
 # A category is taken to rule a class out when chance would have put this many rows in both.
 _RULE_ROWS = 5
@@ -32,24 +32,24 @@ _CUTS, _BOXES, _BALANCED_COLUMNS = 6, 400, 100
 _OPTIONS = 4
 
 
-def relabel(rows: Rows, judge: Judge, rng: np.random.Generator) -> Rows:
+def relabel(rows: Rows, teacher: Teacher, rng: np.random.Generator) -> Rows:
     """Redraw the targets of rows that make up a whole table. Each class keeps its count."""
-    x, linear = inputs = judge.inputs(rows)
-    scores = judge.predict(inputs)
+    x, linear = inputs = teacher.inputs(rows)
+    scores = teacher.predict(inputs)
     straight = Strength(linear).fitted(scores)
-    scores = straight + _BENDS[judge.pivot is not None] * (scores - straight)
+    scores = straight + _BENDS[teacher.pivot is not None] * (scores - straight)
     basis, luck = (
         _basis(x, scores[:, -1] - scores.mean(1) * (scores.shape[1] > 1), rng),
         rng.random(len(x)),
     )
     # Leave-one-out scores depend on the number of rows, so both tables are cut to the same.
-    n = min(len(x), len(judge.truth))
-    real = rng.permutation(len(judge.truth))[:n]
-    goal = Strength(judge.design(judge.real.take(real)))(judge.truth[real])
+    n = min(len(x), len(teacher.truth))
+    real = rng.permutation(len(teacher.truth))[:n]
+    goal = Strength(teacher.design(teacher.real.take(real)))(teacher.truth[real])
     strength = Strength(linear[:n])
 
-    if (pivot := judge.pivot) is not None:
-        noise, ladder = _residuals(scores[:, 0], judge, basis, luck, rng), np.sort(judge.truth)
+    if (pivot := teacher.pivot) is not None:
+        noise, ladder = _residuals(scores[:, 0], teacher, basis, luck, rng), np.sort(teacher.truth)
 
         def quantiles(sharpness: float) -> Floats:
             return (rankdata(scores[:, 0] + noise / sharpness, "ordinal") - luck) / len(x)
@@ -61,7 +61,7 @@ def relabel(rows: Rows, judge: Judge, rng: np.random.Generator) -> Rows:
         return rows
 
     counts, own = np.bincount(rows.labels, minlength=scores.shape[1]), np.eye(scores.shape[1])
-    scores += _LOYALTY * own[rows.labels] - 30 * _is_ruled_out(rows, judge.real)
+    scores += _LOYALTY * own[rows.labels] - 30 * _is_ruled_out(rows, teacher.real)
 
     def classes(sharpness: float) -> Ints:
         log_p = _fit_shares(scores * sharpness, counts)
@@ -110,11 +110,14 @@ def _walk(chances: Floats, effects: Floats, basis: Floats, luck: Floats) -> Ints
 
 
 def _residuals(
-    scores: Floats, judge: Judge, basis: Floats, luck: Floats, rng: np.random.Generator
+    scores: Floats, teacher: Teacher, basis: Floats, luck: Floats, rng: np.random.Generator
 ) -> Floats:
-    """Give each row the judge's error on a real row with a similar score."""
-    order = np.argsort(judge.scores[:, 0])
-    known, errors = judge.scores[order, 0], (judge.truth[judge.held] - judge.scores[:, 0])[order]
+    """Give each row the teacher's error on a real row with a similar score."""
+    order = np.argsort(teacher.scores[:, 0])
+    known, errors = (
+        teacher.scores[order, 0],
+        (teacher.truth[teacher.held] - teacher.scores[:, 0])[order],
+    )
     width = int(max(20, len(known) ** (2 / 3) / 2))
     windows = np.sort(np.lib.stride_tricks.sliding_window_view(errors, width), axis=1)
     starts = np.clip(known.searchsorted(scores) - width // 2, 0, len(windows) - 1)

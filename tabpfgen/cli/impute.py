@@ -6,9 +6,9 @@ from argparse import Namespace
 import pandas as pd
 
 from tabpfgen._writing import check_output, drafting
-from tabpfgen.commands.inputs import Input, describe_types, some
+from tabpfgen.cli.inputs import Input, describe_types, some
 from tabpfgen.files.tables import SUFFIXES, check_room, write_table
-from tabpfgen.imputer import TabPFGenImputer, UnfilledWarning
+from tabpfgen.impute.imputer import TabPFGenImputer, UnfilledWarning
 from tabpfgen.table.limits import check_request
 
 

@@ -16,7 +16,7 @@ _PRIOR_ROWS = 20
 class Features:
     """Maps a chain's scores and codes to the model's input, numeric variables first.
 
-    All scores that decode to one tied value map to one input, so the model judges the row that
+    All scores that decode to one tied value map to one input, so the model teachers the row that
     will be written. `real` holds the table's own rows, in which the variable `hidden` is made
     constant so that no context takes it.
     """

@@ -12,15 +12,14 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from tabpfgen._arrays import Floats
-from tabpfgen.generate.blocks import Rows
-from tabpfgen.generate.density import to_scores
-from tabpfgen.generate.features import Features
-from tabpfgen.generate.private.experts import Expert, Linear, ModelChoice, TabPFN, Trees
-from tabpfgen.generate.private.linear import Design
+from tabpfgen.core.features import Features
+from tabpfgen.core.learners import Learner, Linear, ModelChoice, TabPFN, Trees
+from tabpfgen.core.linear import Design
+from tabpfgen.proposals.rows import Rows, to_scores
 from tabpfgen.table.labelled import LabelledTable
 
 _FOLDS, _MAX_CLASSES = 4, 10
-# The judge knows nothing of a person's other rows, so this share of rows must have none.
+# The teacher knows nothing of a person's other rows, so this share of rows must have none.
 _MIN_ALONE = 0.8
 _HELD_ROWS = 1000
 # A model with less weight than this is not worth its time.
@@ -32,8 +31,8 @@ _FLOOR = 1e-5
 _CONTEXTS = 2
 
 
-def can_judge(table: LabelledTable) -> bool:
-    """Whether a table has a target that a judge can learn, and mostly one row for each person."""
+def can_teach(table: LabelledTable) -> bool:
+    """Whether a table has a target that a teacher can learn, and mostly one row for each person."""
     labels, owners = table.labels, table.owners
     n_variables = len(table.codec.scales) + table.codec.codes.shape[1]
     return bool(
@@ -56,7 +55,7 @@ class Inputs(NamedTuple):
         return Inputs(self.scores[rows], self.units[rows])
 
 
-class Judge:
+class Teacher:
     """Predicts log-probabilities of the classes, or in one column a standardized quantity.
 
     `truth` is the real rows' target. `scores` are the predictions for the rows `held`, each made
@@ -75,21 +74,21 @@ class Judge:
             self.truth = self.design.numbers(self.real.quantiles)[:, self.pivot]
         n_parts = max(_FOLDS, len(self.truth) // _HELD_ROWS)
         folds = table.owners.deal(labels.of_rows, n_parts, rng)[:_FOLDS]
-        self.held, self.folds = np.concatenate(folds), list[dict[str, Expert]]()
+        self.held, self.folds = np.concatenate(folds), list[dict[str, Learner]]()
         x, found = Inputs(self.features.real, self.design(self.real)), []
         for fold, held in enumerate(folds):
             rows = np.setdiff1d(np.arange(len(self.truth)), held)
             seen = x.scores[rows], self.truth[rows]
-            experts: dict[str, Expert] = {
+            learners: dict[str, Learner] = {
                 "linear": Linear(x.units[rows], self.truth[rows]),
                 "trees": Trees(*seen, fold % 2 == 0, rng),
             }
             if model is not None:
-                experts["tabpfn"] = TabPFN(*seen, labels.shares, model, rng)
-            self.folds.append(experts)
-            found.append([self._ask(expert, x.take(held)) for expert in experts.values()])
+                learners["tabpfn"] = TabPFN(*seen, labels.shares, model, rng)
+            self.folds.append(learners)
+            found.append([self._ask(learner, x.take(held)) for learner in learners.values()])
         scores = np.concatenate(found, axis=1)
-        self.weights = dict(zip(experts, _weigh(scores, self.truth[self.held]), strict=True))
+        self.weights = dict(zip(learners, _weigh(scores, self.truth[self.held]), strict=True))
         self.scores = np.tensordot(list(self.weights.values()), scores, 1)
 
     def inputs(self, rows: Rows) -> Inputs:
@@ -105,13 +104,13 @@ class Judge:
         total = np.zeros((len(x.scores), self.scores.shape[1]))
         for kind, weight in self.weights.items():
             n_asked = _CONTEXTS if kind == "tabpfn" else _FOLDS
-            for turn, experts in enumerate(self.folds if weight else ()):
+            for turn, learners in enumerate(self.folds if weight else ()):
                 asked = (np.arange(len(total)) + turn) % _FOLDS < n_asked
-                total[asked] += weight / n_asked * self._ask(experts[kind], x.take(asked))
+                total[asked] += weight / n_asked * self._ask(learners[kind], x.take(asked))
         return total
 
-    def _ask(self, expert: Expert, x: Inputs) -> Floats:
-        found = expert(x.units if isinstance(expert, Linear) else x.scores)
+    def _ask(self, learner: Learner, x: Inputs) -> Floats:
+        found = learner(x.units if isinstance(learner, Linear) else x.scores)
         return np.log(found + _FLOOR) if self.pivot is None else found
 
 

@@ -16,15 +16,15 @@ from sklearn.utils.validation import check_is_fitted, check_scalar
 
 from tabpfgen._arrays import seeded
 from tabpfgen._progress import progress_bar
-from tabpfgen.generate.blocks import BLOCK_ROWS, Maker, run_blocks
-from tabpfgen.generate.energy import CONTEXT_ROWS
-from tabpfgen.generate.labels import label_batches
-from tabpfgen.generate.private.calibration import MAX_SMOOTHING, Protection, calibrate
-from tabpfgen.generate.private.source import PrivateSource
-from tabpfgen.generate.redraw import redraw_invalid
-from tabpfgen.generate.source import Settings, Source
+from tabpfgen.core.blocks import BLOCK_ROWS, Maker, run_blocks
+from tabpfgen.core.class_energy import CONTEXT_ROWS
+from tabpfgen.core.labels import label_batches
+from tabpfgen.core.private_rows import PrivateSource
+from tabpfgen.core.redraw import redraw_invalid
+from tabpfgen.core.training_rows import Settings, Source
 from tabpfgen.model._tabpfn import load_model
 from tabpfgen.privacy.bounding import rows_to_fit
+from tabpfgen.privacy.calibration import MAX_SMOOTHING, Protection, calibrate
 from tabpfgen.privacy.people import People
 from tabpfgen.privacy.reading import Reading, read_people
 from tabpfgen.privacy.refusals import refuse_exposed

@@ -1,1 +1,0 @@
-"""The start density, the energies and the chains."""

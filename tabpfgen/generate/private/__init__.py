@@ -1,1 +1,0 @@
-"""The private method: smooth conditionals for each column, and a target that TabPFN helps set."""
