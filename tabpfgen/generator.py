@@ -16,8 +16,9 @@ from sklearn.utils.validation import check_is_fitted, check_scalar
 
 from tabpfgen._arrays import seeded
 from tabpfgen._progress import progress_bar
-from tabpfgen.core.blocks import BLOCK_ROWS, Maker, run_blocks
+from tabpfgen.core.blocks import BLOCK_ROWS, run_blocks
 from tabpfgen.core.class_energy import CONTEXT_ROWS
+from tabpfgen.core.flow import N_STEPS, STEP_SIZE, Steps
 from tabpfgen.core.labels import label_batches
 from tabpfgen.core.private_rows import PrivateSource
 from tabpfgen.core.redraw import redraw_invalid
@@ -234,10 +235,15 @@ class TabPFGen(BaseEstimator):
         self._table = LabelledTable(
             whole, target, rows, reading.types, self._constraints, min_count, owners.take(rows)
         )
-        model = None if self.n_steps == 0 else (self.model, self.device)
+        steps = Steps(
+            (self.model, self.device),
+            N_STEPS if self.n_steps is None else self.n_steps,
+            self.step_size or STEP_SIZE,
+            self.n_steps is None,
+        )
         protection = Protection(min_count, self.smoothing, n_rows / len(whole))
         with progress_bar(self.verbose, desc="Fitting", unit=" stages") as bar:
-            self._source, leak = calibrate(self._table, model, protection, rng, bar.update)
+            self._source, leak = calibrate(self._table, steps, protection, rng, bar.update)
         self.smoothing_, self.leak_ = self._source.smoothing.local, leak._asdict()
         self._reading, self.people_ = reading, reading.people
         self.column_treatments_ = reading.treatments(self._table)
@@ -278,16 +284,7 @@ class TabPFGen(BaseEstimator):
             n_rows, y, table.classes, source.shares, batch_rows if is_split else n_rows, rng
         )
         first, conditions = next(batches), self._read_conditions(where)
-        is_whole = isinstance(source, PrivateSource) and source.fits_a_block
-        is_whole &= y is None and conditions is None
-        make: Maker
-        if isinstance(source, Source):
-            make = source.make
-        elif is_whole:
-            make = source.make_whole
-        else:
-            allowed = {} if conditions is None else conditions.allowed
-            make = source.conditional(allowed, y is not None, rng)
+        make, remake = source.makers(conditions, y is not None, rng)
         # The swap term makes each block a context: it must fit the model, and mix the classes.
         size = CONTEXT_ROWS if self.method_ == "paper" else BLOCK_ROWS
         with progress_bar(self.verbose, total=n_rows, unit="row") as progress:
@@ -296,10 +293,7 @@ class TabPFGen(BaseEstimator):
                     table.refuse_clashes(conditions, labels)
                 rows = run_blocks(make, labels, table.encoded, size, rng, self.n_jobs, progress)
                 if self._constraints or conditions is not None:
-                    redo = make
-                    if isinstance(source, PrivateSource) and is_whole:
-                        redo = source.conditional({}, True, rng)
-                    rows = redraw_invalid(rows, redo, table, self._constraints, conditions, rng)
+                    rows = redraw_invalid(rows, remake, table, self._constraints, conditions, rng)
                 if table.owners.repeat and not pd.api.types.is_list_like(y):
                     rows = rows.take(Owners(rows.people).of_rows.argsort(kind="stable"))
                 people = Owners(rows.people) if table.owners.repeat else None

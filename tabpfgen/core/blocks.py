@@ -1,7 +1,7 @@
 """Rows made in independent blocks, so that memory is bounded and workers can share the work."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -15,6 +15,13 @@ BLOCK_ROWS = 8192
 
 # Makes a row for each of the labels.
 type Maker = Callable[[Ints, np.random.Generator], Rows]
+
+
+class Makers(NamedTuple):
+    """How rows are made, and how the few that break a constraint are made again."""
+
+    make: Maker
+    remake: Maker
 
 
 def run_blocks(

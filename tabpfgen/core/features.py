@@ -6,6 +6,7 @@ from scipy.special import ndtri
 from torch import Tensor
 
 from tabpfgen._arrays import Floats, Ints
+from tabpfgen.proposals.rows import Rows, to_scores
 from tabpfgen.table.codec import Encoded
 
 _MAX_KNOTS = 2000
@@ -50,6 +51,11 @@ class Features:
         numeric = numeric.masked_fill(missing, torch.nan)
         discrete = torch.from_numpy(np.take_along_axis(self.levels, codes, axis=0)).to(scores)
         return torch.cat([numeric, discrete], dim=1)
+
+    def of(self, rows: Rows) -> Floats:
+        """Return the model's input for new rows."""
+        scores = torch.from_numpy(to_scores(rows.quantiles).astype(np.float32))
+        return self(scores, rows.codes).numpy()
 
 
 def _level_scores(codes: Ints, labels: Ints) -> Floats:

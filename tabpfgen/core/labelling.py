@@ -38,6 +38,7 @@ def relabel(rows: Rows, teacher: Teacher, rng: np.random.Generator) -> Rows:
     scores = teacher.predict(inputs)
     straight = Strength(linear).fitted(scores)
     scores = straight + _BENDS[teacher.pivot is not None] * (scores - straight)
+    scores += linear @ teacher.slopes()
     basis, luck = (
         _basis(x, scores[:, -1] - scores.mean(1) * (scores.shape[1] > 1), rng),
         rng.random(len(x)),

@@ -5,7 +5,8 @@ from functools import partial
 import numpy as np
 
 from tabpfgen._arrays import Bools, Floats, Ints, nearest
-from tabpfgen.core.blocks import BLOCK_ROWS, Maker
+from tabpfgen.core.blocks import BLOCK_ROWS, Maker, Makers
+from tabpfgen.core.flow import Flow, Steps
 from tabpfgen.core.labelling import relabel
 from tabpfgen.core.teacher import Teacher
 from tabpfgen.proposals.autoregressive import Autoregressive, Pools
@@ -13,7 +14,7 @@ from tabpfgen.proposals.column_model import Smoothing
 from tabpfgen.proposals.dealing import Dealer
 from tabpfgen.proposals.rows import Rows, match_labels
 from tabpfgen.reduce.strata import apportion, members
-from tabpfgen.table.conditions import GRID
+from tabpfgen.table.conditions import GRID, Conditions
 from tabpfgen.table.labelled import LabelledTable
 from tabpfgen.table.owners import Owners
 
@@ -23,28 +24,52 @@ _WHOLE_PEOPLE = (200, 2000)
 _BLOCK_PEOPLE = 50
 # Conditions take their joint distribution from a synthetic table if this many of its rows match.
 _MATCHES = 100
+# The fewest chains that run for rows of a chosen kind.
+_PART_CHAINS = 300
 
 
 class PrivateSource:
-    """Makes the rows of new people. A `teacher` redraws the targets of those who have one row."""
+    """Makes the rows of new people: the proposal draws them, and the chains move them.
+
+    A `teacher` then redraws the targets of those who have one row.
+    """
 
     def __init__(
         self,
         table: LabelledTable,
         min_count: int,
         smoothing: Smoothing,
+        steps: Steps,
         teacher: Teacher | None,
         rng: np.random.Generator,
     ) -> None:
         self.table, self.smoothing, self.teacher = table, smoothing, teacher
         self.deal = Dealer(table.owners, table.class_codes, min_count)
-        self.sequence = Autoregressive(
+        self.proposal = Autoregressive(
             table.encoded, table.class_codes, table.owners, smoothing, rng
         )
+        self.flow = Flow(table, steps) if steps.count else None
         self.shares = np.ones(1) if table.classes is None else table.labels.shares
         self.fits_a_block = bool(_BLOCK_PEOPLE * table.owners.totals.mean() <= BLOCK_ROWS)
 
-    def make_whole(self, labels: Ints, rng: np.random.Generator) -> Rows:
+    def makers(
+        self, conditions: Conditions | None, keep_labels: bool, rng: np.random.Generator
+    ) -> Makers:
+        """Return how to make rows under these conditions. `keep_labels` makes the classes one."""
+        allowed = {} if conditions is None else conditions.allowed
+        if conditions is None and not keep_labels and self.fits_a_block:
+            return Makers(self._make_whole, self._remake)
+        proposal, pool = self.proposal, None
+        if allowed:
+            # The proposal is fitted again with the given variables first, so that the rest follow.
+            labels, table = self._labels(BLOCK_ROWS), self.table
+            pool = proposal.draw(proposal.start(labels), self.deal(labels, rng), rng)
+            real = table.encoded, table.class_codes, table.owners
+            proposal = Autoregressive(*real, self.smoothing, rng, allowed, keep_labels)
+        propose = partial(self._propose, proposal, proposal.pools(rng), allowed, pool)
+        return Makers(partial(self._make_part, propose, allowed), propose)
+
+    def _make_whole(self, labels: Ints, rng: np.random.Generator) -> Rows:
         """Make a row for each label, where the labels are in the table's shares."""
         owners = self.table.owners
         least = min(np.clip(len(owners), *_WHOLE_PEOPLE) * owners.totals.mean(), BLOCK_ROWS)
@@ -57,60 +82,66 @@ class PrivateSource:
 
     def draw(self, labels: Ints, people: Owners, rng: np.random.Generator) -> Rows:
         """Make a whole table for these people, with so many rows of each class."""
-        rows = self.sequence.draw(self.sequence.start(labels), people, rng)
+        rows = self.proposal.draw(self.proposal.start(labels), people, rng)
+        if self.flow is not None:
+            self.flow(rows, rng)
         if self.teacher is not None:
             alone = np.flatnonzero(people.sizes[people.of_rows] == 1)
             rows.put(alone, relabel(rows.take(alone), self.teacher, rng))
         self.table.settle(rows.quantiles, rows.codes, people, rng)
         return rows
 
-    def conditional(
-        self, allowed: dict[int, Floats], keep_labels: bool, rng: np.random.Generator
-    ) -> Maker:
-        """Return a maker of rows whose variables take only the `allowed` values.
+    def _remake(self, labels: Ints, rng: np.random.Generator) -> Rows:
+        return self._propose(self.proposal, self.proposal.pools(rng), {}, None, labels, rng)
 
-        The sequence is fitted again with those variables first, so that the others follow them.
-        The classes follow them too, unless `keep_labels`.
-        """
-        sequence, pool = self.sequence, None
-        if allowed:
-            labels, table = self._labels(BLOCK_ROWS), self.table
-            pool = sequence.draw(sequence.start(labels), self.deal(labels, rng), rng)
-            real = table.encoded, table.class_codes, table.owners
-            sequence = Autoregressive(*real, self.smoothing, rng, allowed, keep_labels)
-        return partial(self._make_conditional, sequence, sequence.pools(rng), allowed, pool)
+    def _make_part(
+        self, propose: Maker, allowed: dict[int, Floats], labels: Ints, rng: np.random.Generator
+    ) -> Rows:
+        """Make rows of a chosen kind, and move them toward the real rows of that kind."""
+        rows = propose(labels, rng)
+        if self.flow is None:
+            return rows
+        # Chains tell their density by their number, so a few rows run among others of their kind.
+        if n_more := max(_PART_CHAINS - len(labels), 0):
+            rows = rows.join(propose(np.resize(labels, n_more), rng))
+        real, like = self.proposal.real, np.ones(len(self.proposal.real), dtype=bool)
+        for v, values in allowed.items():
+            like &= _is_near(real[:, v], values)
+        self.flow(rows, rng, like, allowed)
+        self.table.settle(rows.quantiles, rows.codes, Owners(rows.people), rng)
+        return rows.take(np.arange(len(labels)))
 
-    def _make_conditional(
+    def _propose(
         self,
-        sequence: Autoregressive,
+        proposal: Autoregressive,
         pools: Pools,
         allowed: dict[int, Floats],
         pool: Rows | None,
         labels: Ints,
         rng: np.random.Generator,
     ) -> Rows:
-        rows = sequence.start(labels)
+        rows = proposal.start(labels)
         if pool is not None:
             drawn = np.column_stack([pool.quantiles, pool.codes])
             # A single value needs no distribution, and hardly any row would match a number.
             loose = np.array([v for v, values in allowed.items() if len(values) > 1], dtype=int)
             matches = np.ones(len(drawn), dtype=bool)
             for v, values in allowed.items():
-                is_code = v >= sequence.n_numbers
+                is_code = v >= proposal.n_numbers
                 near = _is_near(drawn[:, v], values)
                 weights = (drawn[:, v] == values[:, None]).sum(1) + 0.1 if is_code else None
                 rows[:, v] = rng.choice(
                     values, len(rows), p=None if weights is None else weights / weights.sum()
                 )
                 matches &= near if is_code or v in loose else True
-            groups = members(labels) if sequence.keeps_labels else [np.arange(len(labels))]
+            groups = members(labels) if proposal.keeps_labels else [np.arange(len(labels))]
             for label, own in enumerate(groups):
                 donors = np.flatnonzero(
-                    matches & ((pool.labels == label) | (not sequence.keeps_labels))
+                    matches & ((pool.labels == label) | (not proposal.keeps_labels))
                 )
                 if len(donors) >= _MATCHES:
                     rows[np.ix_(own, loose)] = drawn[np.ix_(rng.choice(donors, len(own)), loose)]
-        new = sequence.draw(rows, people := self.deal(labels, rng), rng, pools)
+        new = proposal.draw(rows, people := self.deal(labels, rng), rng, pools)
         self.table.settle(new.quantiles, new.codes, people, rng)
         return new
 

@@ -7,15 +7,15 @@ rows that each model has not seen.
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from scipy.optimize import minimize
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 
 from tabpfgen._arrays import Floats
 from tabpfgen.core.features import Features
 from tabpfgen.core.learners import Learner, Linear, ModelChoice, TabPFN, Trees
 from tabpfgen.core.linear import Design
-from tabpfgen.proposals.rows import Rows, to_scores
+from tabpfgen.model._tabpfn import load_model
+from tabpfgen.proposals.rows import Rows
 from tabpfgen.table.labelled import LabelledTable
 
 _FOLDS, _MAX_CLASSES = 4, 10
@@ -26,6 +26,8 @@ _HELD_ROWS = 1000
 _MIN_WEIGHT = 0.05
 # How firmly the weights are held near equal, in units of log-likelihood.
 _EVENNESS = 8.0
+# Rows of evidence for each term at which missed slopes count half, and their ridge.
+_ROWS_PER_SLOPE, _SLOPE_RIDGE = 3.0, 2.0
 _FLOOR = 1e-5
 # TabPFN takes nearly all the time, so each new row is put to only this many of its contexts.
 _CONTEXTS = 2
@@ -83,7 +85,7 @@ class Teacher:
                 "linear": Linear(x.units[rows], self.truth[rows]),
                 "trees": Trees(*seen, fold % 2 == 0, rng),
             }
-            if model is not None:
+            if model is not None and len(labels.shares) <= load_model(*model).max_classes:
                 learners["tabpfn"] = TabPFN(*seen, labels.shares, model, rng)
             self.folds.append(learners)
             found.append([self._ask(learner, x.take(held)) for learner in learners.values()])
@@ -91,10 +93,31 @@ class Teacher:
         self.weights = dict(zip(learners, _weigh(scores, self.truth[self.held]), strict=True))
         self.scores = np.tensordot(list(self.weights.values()), scores, 1)
 
+    def slopes(self) -> Floats:
+        """Return the linear part that the models shrank away: a Newton step on the held-out errors.
+
+        It is trusted as far as the rows outnumber its terms.
+        """
+        x, truth = self.design(self.real.take(self.held)), self.truth[self.held]
+        x = x - x.mean(0)
+        if self.pivot is None:
+            chances = softmax(self.scores, axis=1)
+            errors, weights = np.eye(chances.shape[1])[truth] - chances, chances * (1 - chances)
+            # Each class's step is taken as if it were alone, which counts it twice with two.
+            errors *= 1 - 1 / chances.shape[1]
+        else:
+            errors, weights = truth[:, None] - self.scores, np.ones_like(self.scores)
+        ridge = _SLOPE_RIDGE * np.eye(x.shape[1])
+        steps = [
+            np.linalg.solve((x.T * w) @ x + ridge, x.T @ e)
+            for e, w in zip(errors.T, weights.T, strict=True)
+        ]
+        evidence = weights.sum(0)
+        return np.transpose(steps) * evidence / (evidence + _ROWS_PER_SLOPE * x.shape[1])
+
     def inputs(self, rows: Rows) -> Inputs:
         """Return rows as the models see them, which is without the target."""
-        scores = torch.from_numpy(to_scores(rows.quantiles).astype(np.float32))
-        x = self.features(scores, rows.codes).numpy()
+        x = self.features.of(rows)
         if self.pivot is not None:
             x[:, self.pivot] = 0
         return Inputs(x, self.design(rows))

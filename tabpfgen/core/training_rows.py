@@ -10,6 +10,7 @@ from scipy.special import ndtr
 from torch import Tensor
 
 from tabpfgen._arrays import Ints
+from tabpfgen.core.blocks import Makers
 from tabpfgen.core.chains import RowEnergy, run_from_density, run_from_rows
 from tabpfgen.core.class_energy import Energy, plan_views
 from tabpfgen.core.features import Features
@@ -17,6 +18,7 @@ from tabpfgen.model._tabpfn import load_model
 from tabpfgen.proposals.copula import CopulaMixture
 from tabpfgen.proposals.rows import Rows, to_scores
 from tabpfgen.table.codec import Encoded
+from tabpfgen.table.conditions import Conditions
 from tabpfgen.table.target import Labels
 
 
@@ -49,6 +51,12 @@ class Source:
             self.features.real, labels.of_rows, labels.shares, model, rng
         )
         self._energy: Energy | None = None
+
+    def makers(
+        self, conditions: Conditions | None, keep_labels: bool, rng: np.random.Generator
+    ) -> Makers:
+        """Return how to make rows. There are no conditions, and every row keeps its label."""
+        return Makers(self.make, self.make)
 
     def make(self, labels: Ints, rng: np.random.Generator) -> Rows:
         """Run one chain for each label of a block."""

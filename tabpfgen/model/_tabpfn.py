@@ -49,6 +49,11 @@ class Model:
 
         Gradients reach the query rows, but not the context.
         """
+        outputs = self.encode_batch(x[:, None], y[:, None])
+        return lambda queries: outputs(queries[:, None])[:, 0]
+
+    def encode_batch(self, x: Tensor, y: Tensor) -> Callable[[Tensor], Tensor]:
+        """Do as `encode` for many contexts of one shape, which lie along the second axis."""
         clip, (run, read) = self._clipper(x), self._given(y.to(x.dtype))
         with torch.no_grad():
             _, cache = run(clip(torch.cat([x, x[:1]])), return_kv_cache=True)
@@ -56,8 +61,8 @@ class Model:
 
     def outputs(self, x: Tensor, y: Tensor, queries: Tensor) -> Tensor:
         """Return the queries' outputs from one full pass, with gradients to the context too."""
-        run, read = self._given(y.to(x.dtype))
-        return read(run(self._clipper(x)(torch.cat([x, queries]))))
+        run, read = self._given(y[:, None].to(x.dtype))
+        return read(run(self._clipper(x)(torch.cat([x, queries]))[:, None]))[:, 0]
 
     def put(self, array: NDArray[Any]) -> Tensor:
         """Move an array to the model's device, as float32 or as int64."""
@@ -75,21 +80,19 @@ class Model:
         if self.distribution is None:
             task_type, width = "multiclass", int(y.max()) + 1
         else:
-            centre, spread = y.mean(), y.std(correction=0).clamp(min=1e-20)
+            centre, spread = y.mean(0), y.std(0, correction=0).clamp(min=1e-20)
             task_type, y = "regression", (y - centre) / spread
 
         def run(rows: Tensor, **cache: Any) -> Any:
             # Some architectures default to chunked passes in place, which autograd rejects.
             options = PerformanceOptions()
-            return self.network(
-                rows[:, None], y, task_type=task_type, performance_options=options, **cache
-            )
+            return self.network(rows, y, task_type=task_type, performance_options=options, **cache)
 
         def read(out: Tensor) -> Tensor:
-            logits = out[:, 0] / self.temperature
+            logits = out / self.temperature
             if self.distribution is None:
-                return logits[:, :width]
-            return centre + spread * self.distribution.mean(logits)[:, None]
+                return logits[..., :width]
+            return (centre + spread * self.distribution.mean(logits))[..., None]
 
         return run, read
 

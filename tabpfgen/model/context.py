@@ -18,9 +18,7 @@ class Context:
 
     def __init__(self, model: Model, x: Tensor, y: Tensor) -> None:
         self.outputs = model.encode(x, y)
-        size = max(1, sum(weight.numel() for weight in model.network.parameters()) / 1e6) ** 0.5
-        cells = _BATCH_CELLS.get(model.device.type, _BATCH_CELLS["cpu"]) / size
-        self.batch_rows = max(1, int(cells / (x.shape[1] + _CELLS_FOR_ROW)))
+        self.batch_rows = rows_in_batch(model, x.shape[1])
 
     def query(
         self, x: Tensor, y: Tensor, energy: Callable[[Tensor, Tensor], Tensor], gradient: bool
@@ -37,24 +35,35 @@ class Context:
                     gradients[batch] = torch.autograd.grad(value.sum(), rows)[0]
             values[batch] = value.detach()
 
-        self._in_batches(len(x), run)
+        self.batch_rows = in_batches(len(x), self.batch_rows, run)
         return values, gradients
 
     @torch.no_grad()
     def predict(self, x: Tensor) -> Tensor:
         """Return the rows' outputs."""
         parts: list[Tensor] = []
-        self._in_batches(len(x), lambda batch: parts.append(self.outputs(x[batch])))
+        self.batch_rows = in_batches(
+            len(x), self.batch_rows, lambda batch: parts.append(self.outputs(x[batch]))
+        )
         return torch.cat(parts)
 
-    def _in_batches(self, n_rows: int, run: Callable[[slice], None]) -> None:
-        start = 0
-        while start < n_rows:
-            batch = slice(start, start + self.batch_rows)
-            try:
-                run(batch)
-                start = batch.stop
-            except RuntimeError as error:
-                if not is_oom_error(error) or self.batch_rows == 1:
-                    raise
-                self.batch_rows //= 2
+
+def rows_in_batch(model: Model, n_columns: int) -> int:
+    """Return how many queries of this width to run at once."""
+    size = max(1, sum(weight.numel() for weight in model.network.parameters()) / 1e6) ** 0.5
+    cells = _BATCH_CELLS.get(model.device.type, _BATCH_CELLS["cpu"]) / size
+    return max(1, int(cells / (n_columns + _CELLS_FOR_ROW)))
+
+
+def in_batches(n_items: int, size: int, run: Callable[[slice], None]) -> int:
+    """Run batches of this size, or of what fits in memory, and return the size that did."""
+    start = 0
+    while start < n_items:
+        try:
+            run(slice(start, start + size))
+            start += size
+        except RuntimeError as error:
+            if not is_oom_error(error) or size == 1:
+                raise
+            size //= 2
+    return size

@@ -1,6 +1,7 @@
 """How much smoothing a table needs, found by attacking trial runs on two parts of it."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,12 +9,11 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from tabpfgen._arrays import Floats, Ints
-from tabpfgen.core.learners import ModelChoice
+from tabpfgen.core.flow import Flow, Steps
 from tabpfgen.core.private_rows import PrivateSource
 from tabpfgen.core.teacher import Teacher, can_teach
 from tabpfgen.evaluation import attacks
 from tabpfgen.evaluation.tables import Tables, align
-from tabpfgen.model._tabpfn import load_model
 from tabpfgen.privacy.refusals import NOT_PRIVATE
 from tabpfgen.proposals.column_model import Smoothing
 from tabpfgen.table.labelled import LabelledTable
@@ -25,11 +25,16 @@ from tabpfgen.table.target import read_target
 MAX_SMOOTHING = 32.0
 # Once the trees are this much smoother than the linear terms, the terms follow.
 _LAG = 4
-# A teacher adds a leak of its own, for which a table this short or this smooth has no room.
-_TAUGHT_PEOPLE, _TAUGHT_SMOOTHING = 80, 10
+# The teacher and the chains add leaks, for which a table this short or this smooth has no room.
+_MIN_PEOPLE, _WHOLE_SMOOTHING = 80, 10
+# Chains buy twice the fidelity for a leak that the trees do. So up to this smoothing, the proposal
+# alone is held to this share of the membership gain.
+_ROOM_SMOOTHING, _ROOM = 12.0, 0.8
 _PART_CELLS, _PART_PEOPLE, _PART_ROWS = 40_000, (1000, 3000), 6000
 # Trials of a short table are repeated until they have attacked this many people, or columns.
 _ATTACKED_PEOPLE, _ATTACKED_COLUMNS, _MAX_TRIALS = 400, 150, 6
+# A close call is tried on further splits, until this many people have been attacked.
+_SURE_PEOPLE = 4000
 # Without teachers trials are quick, and the gains against people with several rows vary more.
 _PANEL_PEOPLE = 1200
 # Past this many rows for each real one, more of them hardly help an attacker.
@@ -59,8 +64,6 @@ _SHORT_ROWS = 600
 _CERTAIN = 3
 # Otherwise it gets the least smoothing that leaks no more than the most, within this much noise.
 _NO_WORSE = 0.25
-# Teachers join the trials once these are this near to passing without them, which is quicker.
-_NEARLY = 1.2
 
 
 class Protection(NamedTuple):
@@ -71,29 +74,42 @@ class Protection(NamedTuple):
     release: float
 
 
-class _Outcome(NamedTuple):
-    """The gains found with one smoothing, and those that it is allowed."""
+class _Path(NamedTuple):
+    """What the search sets: the proposal's smoothing, the chains' steps, and a teacher or none."""
 
     smoothing: Smoothing
-    is_taught: bool
+    n_steps: int = 0
+    is_taught: bool = False
+
+
+class _Outcome(NamedTuple):
+    """The gains found with one path, and those that it is allowed."""
+
+    path: _Path
     gains: Floats
     allowed: Floats
 
 
+class _Part(NamedTuple):
+    """Some of a table's rows, as a table, and the seed of every draw from them."""
+
+    rows: Ints
+    table: LabelledTable
+    seed: int
+
+
 def calibrate(
     table: LabelledTable,
-    model: ModelChoice | None,
+    steps: Steps,
     protection: Protection,
     rng: np.random.Generator,
     tick: Callable[[], object],
 ) -> tuple[PrivateSource, Leak]:
     """Return the least smooth source tried that protects the table, and the leak that is left.
 
-    With no `model`, TabPFN takes no part. `tick` is called after each stage of the fit.
+    With 0 `steps`, TabPFN takes no part. `tick` is called after each stage.
     """
-    if model is not None and len(table.labels.shares) > load_model(*model).max_classes:
-        model = None
-    trials, n_people = _Trials(table, model, protection, rng), len(table.owners)
+    trials, n_people = _Trials(table, steps, protection, rng), len(table.owners)
     tried = list(_search(trials, Smoothing(protection.smoothing, protection.smoothing), tick))
     chosen, noise = tried[-1], _NOISE / n_people**0.5
     if (chosen.gains > np.maximum(chosen.allowed, _CERTAIN * noise)).any():
@@ -103,37 +119,43 @@ def calibrate(
             "its smoothest model, an attacker can tell who was in it. Drop columns, merge small "
             f"categories or add rows. {NOT_PRIVATE}"
         )
-    if chosen.smoothing.broad == MAX_SMOOTHING:
+    if chosen.path.smoothing.broad == MAX_SMOOTHING:
         # What is left is that a sample differs from its population, which no smoothing removes.
         floor = chosen.gains + _NO_WORSE * noise
         chosen = next(one for one in tried if (one.gains <= np.maximum(one.allowed, floor)).all())
-    teacher = Teacher(table, model, rng) if chosen.is_taught else None
+    source = trials.source(table, chosen.path, rng)
     tick()
-    source = PrivateSource(table, protection.min_count, chosen.smoothing, teacher, rng)
     return source, Leak(*chosen.gains.tolist())
 
 
 def _search(
     trials: "_Trials", smoothing: Smoothing, tick: Callable[[], object]
 ) -> Iterator[_Outcome]:
-    """Try the whole path with ever more smoothing, until it passes or none is left."""
-    owners = trials.table.owners
-    needs_teacher, is_taught = len(owners) >= _TAUGHT_PEOPLE and can_teach(trials.table), False
+    """Try the whole path with ever more smoothing, until it passes or none is left.
+
+    The chains give way before the proposal does. They rebuild what smoothing takes out, so more of
+    that would not lower their leak.
+    """
     while True:
-        needs_teacher &= smoothing.broad <= _TAUGHT_SMOOTHING
-        is_taught &= needs_teacher
-        gains, allowed = trials.attack(smoothing, is_taught, tick), _allowed(smoothing, owners)
-        if (gains > allowed).any() and (gains < allowed + _NOISE / len(owners) ** 0.5).all():
-            # Smoothing costs a table its relations for good, so a near miss gets a second draw.
-            gains = (gains + trials.attack(smoothing, is_taught, tick)) / 2
-        excess = gains / allowed
-        if is_taught == needs_teacher:
-            yield _Outcome(smoothing, is_taught, gains, allowed)
-            if excess.max() <= 1 or smoothing.broad == MAX_SMOOTHING:
+        path, found = trials.whole_path(smoothing), trials.attack(smoothing, tick)
+        excess = found.gains / found.allowed
+        if path.n_steps and smoothing.local < _ROOM_SMOOTHING:
+            excess[1] /= _ROOM
+        if excess.max() <= 1 and path.n_steps:
+            added = trials.added_by(path, tick)
+            # The first steps leak most: about as the square root of their number.
+            share = ((found.allowed - found.gains) / added.clip(1e-9)).min().clip(max=1) ** 2
+            if n_steps := int(path.n_steps * share):
+                gains = found.gains + added * (n_steps / path.n_steps) ** 0.5
+                yield _Outcome(path._replace(n_steps=n_steps), gains, found.allowed)
                 return
-        elif excess.max() <= _NEARLY:
-            is_taught = True
-            continue
+        path = path._replace(n_steps=0)
+        if excess.max() <= 1 and path.is_taught:
+            found = _Outcome(path, found.gains + trials.added_by(path, tick), found.allowed)
+            excess = found.gains / found.allowed
+        yield found
+        if excess.max() <= 1 or smoothing.broad == MAX_SMOOTHING:
+            return
         smoothing = _raise(smoothing, near=float(excess[:3].max()), far=excess[3])
 
 
@@ -162,12 +184,13 @@ class _Trials:
     def __init__(
         self,
         table: LabelledTable,
-        model: ModelChoice | None,
+        steps: Steps,
         protection: Protection,
         rng: np.random.Generator,
     ) -> None:
-        codec, self.table, self.model, self.rng = table.codec, table, model, rng
+        codec, self.table, self.steps, self.rng = table.codec, table, steps, rng
         self.min_count = protection.min_count
+        self.can_move = bool(steps.count) and Flow(table, steps).can_move
         self.release = np.clip(protection.release, 1, _MAX_RELEASE)
         used = [j for j, kind in enumerate(codec.kinds) if kind != "id"]
         self.cells = pd.DataFrame(Numbers(codec.table, codec.kinds).plain(codec.table)[:, used])
@@ -191,35 +214,57 @@ class _Trials:
                     _MAX_TRIALS,
                 ),
             )
-        self.pairs = [
-            [
-                self._part(rows)
-                for rows in table.owners.deal(table.class_codes, self.n_parts, rng)[:2]
-            ]
-            for _ in range(int(np.ceil(n_trials)) if used else 0)
-        ]
+        self.n_trials = int(np.ceil(n_trials)) if used else 0
+        self.max_trials = max(self.n_trials, min(_SURE_PEOPLE // n_people, _MAX_TRIALS))
+        self.pairs: list[list[_Part]] = []
         self.teachers: dict[LabelledTable, Teacher] = {}
+        self.found: dict[tuple[_Path, int], Floats] = {}
 
-    def attack(self, smoothing: Smoothing, is_taught: bool, tick: Callable[[], object]) -> Floats:
+    def whole_path(self, smoothing: Smoothing) -> _Path:
+        """Return the path with all that the table, so smoothed, has room for."""
+        if len(self.table.owners) < _MIN_PEOPLE or smoothing.broad > _WHOLE_SMOOTHING:
+            return _Path(smoothing)
+        return _Path(smoothing, self.steps.count if self.can_move else 0, can_teach(self.table))
+
+    def source(self, part: LabelledTable, path: _Path, rng: np.random.Generator) -> PrivateSource:
+        """Put a path together for the table, or for a part of it."""
+        # A part moves the classes that the whole table would.
+        least = max(self.steps.min_people * len(part.owners) / len(self.table.owners), 2)
+        steps = replace(self.steps, count=path.n_steps, min_people=least)
+        if path.is_taught and part not in self.teachers and can_teach(part):
+            model = self.steps.model if self.steps.count else None
+            self.teachers[part] = Teacher(part, model, self.rng)
+        teacher = self.teachers.get(part) if path.is_taught else None
+        return PrivateSource(part, self.min_count, path.smoothing, steps, teacher, rng)
+
+    def attack(self, smoothing: Smoothing, tick: Callable[[], object]) -> _Outcome:
+        """Attack the proposal alone. A close call gets more trials."""
+        path, allowed = _Path(smoothing), _allowed(smoothing, self.table.owners)
+        if not self.n_trials:
+            return _Outcome(path, np.zeros(len(_AIM)), allowed)
+        for n_trials in range(self.n_trials, self.max_trials + 1):
+            gains = self._gains(path, n_trials, tick)
+            noise = _NOISE / (len(self.table.owners) * n_trials / self.n_trials) ** 0.5
+            if (gains > allowed + noise).any() or (gains < _ROOM * allowed - noise / 2).all():
+                break
+        return _Outcome(path, gains, allowed)
+
+    def added_by(self, path: _Path, tick: Callable[[], object]) -> Floats:
+        """Return what the chains and the teacher add to the gains on the same proposed rows."""
+        whole, alone = (self._gains(p, self.n_trials, tick) for p in (path, _Path(path.smoothing)))
+        return (whole - alone).clip(0)
+
+    def _gains(self, path: _Path, n_trials: int, tick: Callable[[], object]) -> Floats:
         """Return the attacks' gains, as in `Leak`, scaled to the size of the whole table."""
-        found: list[Any] = []
-        classes, owners = self.table.class_codes, self.table.owners
-        for pair in self.pairs:
-            real = [self.cells.iloc[rows].assign(y=classes[rows]) for rows, _ in pair]
-            made = [self._generate(*part, smoothing, is_taught) for part in pair]
-            one = align(
-                real[0],
-                made[0],
-                real[1],
-                reference=made[1],
-                column_types=self.kinds | {"y": "categorical"},
-                people=(owners.of_rows[pair[0][0]], owners.of_rows[pair[1][0]]),
-            )
-            by_distance = np.mean([_by_distance(one), _by_distance(one.mirrored())], axis=0)
-            found.append([*by_distance, *(attacks.reference_attack_auc(one, r) for r in _RIDGES)])
-            tick()
-        if not found:
-            return np.zeros(len(_AIM))
+        owners = self.table.owners
+        for trial in range(n_trials):
+            if trial == len(self.pairs):
+                parts = owners.deal(self.table.class_codes, self.n_parts, self.rng)[:2]
+                self.pairs.append([self._part(rows) for rows in parts])
+            if (path, trial) not in self.found:
+                self.found[path, trial] = self._attack_pair(path, self.pairs[trial])
+                tick()
+        found = [self.found[path, trial] for trial in range(n_trials)]
         by_distance, by_ratio = np.split(np.mean(found, axis=0), [3])
         # Both parts are members here, one on each side of the ratio, which doubles its reach.
         reach = ndtri(min(by_ratio.max(), 1 - 1 / len(owners) ** 2)) / 2 / self.n_parts**0.5
@@ -228,7 +273,22 @@ class _Trials:
         fading = max(self.n_parts ** -(0.5 if self.is_by_means else 0.25), 0.75)
         return np.r_[by_distance * fading, ndtr(reach) - 0.5]
 
-    def _part(self, rows: Ints) -> tuple[Ints, LabelledTable]:
+    def _attack_pair(self, path: _Path, pair: list[_Part]) -> Floats:
+        classes, people = self.table.class_codes, self.table.owners.of_rows
+        real = [self.cells.iloc[part.rows].assign(y=classes[part.rows]) for part in pair]
+        made = [self._generate(part, path) for part in pair]
+        one = align(
+            real[0],
+            made[0],
+            real[1],
+            reference=made[1],
+            column_types=self.kinds | {"y": "categorical"},
+            people=(people[pair[0].rows], people[pair[1].rows]),
+        )
+        by_distance = np.mean([_by_distance(one), _by_distance(one.mirrored())], axis=0)
+        return np.r_[by_distance, [attacks.reference_attack_auc(one, ridge) for ridge in _RIDGES]]
+
+    def _part(self, rows: Ints) -> _Part:
         if len(rows) > _PART_ROWS and self.table.owners.repeat:
             rows = self.rng.choice(rows, _PART_ROWS, replace=False)
         cells = self.cells.iloc[rows].reset_index(drop=True)
@@ -244,19 +304,16 @@ class _Trials:
             target = read_target(cells.pop(self.quantity), len(rows), "continuous")
             del types[self.quantity]
         every = np.arange(len(rows))
-        return rows, LabelledTable(cells, target, every, types, (), self.min_count, owners)
+        part = LabelledTable(cells, target, every, types, (), self.min_count, owners)
+        return _Part(rows, part, int(self.rng.integers(2**63)))
 
-    def _generate(
-        self, rows: Ints, part: LabelledTable, smoothing: Smoothing, is_taught: bool
-    ) -> pd.DataFrame:
-        if is_taught and part not in self.teachers and can_teach(part):
-            self.teachers[part] = Teacher(part, self.model, self.rng)
-        teacher = self.teachers.get(part) if is_taught else None
-        source = PrivateSource(part, self.min_count, smoothing, teacher, self.rng)
-        labels = np.resize(self.rng.permutation(part.class_codes), round(self.release * len(rows)))
-        new = source.draw(labels, source.deal(labels, self.rng), self.rng)
-        classes = new.labels if part.classes is None else part.classes.to_numpy()[new.labels]
-        return part.cells(new.quantiles, new.codes, self.rng).copy().assign(y=classes)
+    def _generate(self, part: _Part, path: _Path) -> pd.DataFrame:
+        table, rng = part.table, np.random.default_rng(part.seed)
+        source = self.source(table, path, rng)
+        labels = np.resize(rng.permutation(table.class_codes), round(self.release * len(part.rows)))
+        new = source.draw(labels, source.deal(labels, rng), rng)
+        classes = new.labels if table.classes is None else table.classes.to_numpy()[new.labels]
+        return table.cells(new.quantiles, new.codes, rng).copy().assign(y=classes)
 
 
 def _by_distance(tables: Tables) -> list[float]:

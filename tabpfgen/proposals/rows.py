@@ -22,6 +22,13 @@ class Rows:
         """Return some of the rows."""
         return Rows(self.quantiles[rows], self.codes[rows], self.labels[rows], self.people[rows])
 
+    def join(self, other: "Rows") -> "Rows":
+        """Return these rows, and then those of other people."""
+        people = np.r_[self.people, other.people + self.people.max() + 1]
+        quantiles = np.vstack([self.quantiles, other.quantiles])
+        codes = np.vstack([self.codes, other.codes])
+        return Rows(quantiles, codes, np.r_[self.labels, other.labels], people)
+
     def put(self, rows: Ints, new: "Rows") -> None:
         """Replace some of the rows with those of other people."""
         self.quantiles[rows], self.codes[rows] = new.quantiles, new.codes
