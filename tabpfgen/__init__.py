@@ -15,13 +15,16 @@ if TYPE_CHECKING:
     from tabpfgen.samplers.replacer import TabPFGenReplacer
     from tabpfgen.samplers.sketcher import Sketcher
     from tabpfgen.samplers.summarizer import TabPFGenSummarizer
-    from tabpfgen.table.constraints import Below, Between, Together
+    from tabpfgen.table.constraints import Below, Between, Formula, Lookup, NotApplicable, Together
 
 __version__ = "0.1.0"
 __all__ = [
     "Below",
     "Between",
     "FeatureReducer",
+    "Formula",
+    "Lookup",
+    "NotApplicable",
     "PseudoFeatures",
     "Sketcher",
     "TabPFGen",
@@ -41,6 +44,9 @@ _HOMES = {
     "Below": "table.constraints",
     "Between": "table.constraints",
     "FeatureReducer": "reduce.features",
+    "Formula": "table.constraints",
+    "Lookup": "table.constraints",
+    "NotApplicable": "table.constraints",
     "PseudoFeatures": "impute.transfer",
     "Sketcher": "samplers.sketcher",
     "TabPFGen": "generator",

@@ -8,7 +8,7 @@ from tabpfgen._arrays import Bools
 from tabpfgen.core.blocks import BLOCK_ROWS, Maker
 from tabpfgen.proposals.rows import Rows, match_labels
 from tabpfgen.table.conditions import Conditions
-from tabpfgen.table.constraints import Constraint
+from tabpfgen.table.constraints import Constraint, must_hold
 from tabpfgen.table.labelled import LabelledTable
 
 _ROUNDS = 30
@@ -26,11 +26,13 @@ def redraw_invalid(
 
     A row is redrawn as that of a new person, whose own columns may be what broke the rule.
     """
-    rules = [*constraints, *([] if conditions is None else [conditions])]
+    rules = [*filter(must_hold, constraints), *([] if conditions is None else [conditions])]
+    if not rules:
+        return rows
 
     def check(rows: Rows) -> Bools:
         cells = table.cells(rows.quantiles, rows.codes, rng, conditions)
-        return np.array([rule.holds(cells) for rule in rules])
+        return np.array([rule.holds(cells, table.real.table) for rule in rules])
 
     held = check(rows)
     broken = np.flatnonzero(~held.all(0))

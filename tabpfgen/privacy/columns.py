@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from tabpfgen._arrays import Floats, Ints
-from tabpfgen.privacy.headers import NOT_PEOPLE, PEOPLE, Role, read_header
-from tabpfgen.privacy.names import are_full_names, are_name_parts, are_shaped_as_names
+from tabpfgen.table.headers import NOT_PEOPLE, PEOPLE, Role, read_header
+from tabpfgen.table.names import are_full_names, are_name_parts, are_shaped_as_names
 from tabpfgen.table.numbers import to_floats, what_is_held
 from tabpfgen.table.suppression import EMAIL
 from tabpfgen.table.written import CLOCK, DATE, ELAPSED, FEW_VALUES

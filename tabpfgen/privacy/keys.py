@@ -11,7 +11,7 @@ import pandas as pd
 
 from tabpfgen.privacy.agreement import Agreement, compare, is_contiguous
 from tabpfgen.privacy.columns import Column, Content
-from tabpfgen.privacy.headers import NOT_PEOPLE, PEOPLE, Role
+from tabpfgen.table.headers import NOT_PEOPLE, PEOPLE, Role
 from tabpfgen.table.owners import Owners
 from tabpfgen.table.written import FEW_VALUES
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tabpfgen.privacy.columns import Content
-from tabpfgen.privacy.headers import Role
+from tabpfgen.table.headers import Role
 from tabpfgen.privacy.keys import Key, Standing
 from tabpfgen.privacy.people import People, Survey
 from tabpfgen.privacy.pseudonyms import hide_attributes, relabel

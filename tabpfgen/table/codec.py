@@ -1,6 +1,5 @@
 """A table as ranks and codes, and new ranks and codes as a table of the same make."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,9 +43,7 @@ class Codec:
     what keeps dtypes, categories and the rules between columns.
     """
 
-    def __init__(
-        self, table: pd.DataFrame, kinds: list[str], together: Sequence[list[int]] = ()
-    ) -> None:
+    def __init__(self, table: pd.DataFrame, kinds: list[str]) -> None:
         self.table, self.kinds = table, list(kinds)
         columns = [cells for _, cells in table.items()]
         ranks = np.column_stack(
@@ -58,7 +55,7 @@ class Codec:
             j for j, kind in enumerate(self.kinds) if kind == "id" and ranks[:, j].max() > 0
         ]
         free = [j for j in np.flatnonzero(np.ptp(ranks, axis=0)).tolist() if j not in self.ids]
-        self.leaders = self._tie_columns(ranks, free, together)
+        self.leaders = self._tie_columns(ranks, free)
         free = [j for j in free if j not in self.leaders]
         numeric = [j for j in free if self.kinds[j] == "numeric" and ranks[:, j].max() > 0]
         self.scales = {j: self._scale(j) for j in numeric}
@@ -80,20 +77,10 @@ class Codec:
     def _scale(self, column: int) -> Scale:
         return Scale(self.table.iloc[:, column], self.ranks[:, column])
 
-    def _tie_columns(
-        self, ranks: Ints, free: list[int], together: Sequence[list[int]]
-    ) -> dict[int, int]:
+    def _tie_columns(self, ranks: Ints, free: list[int]) -> dict[int, int]:
         """Find the columns that follow another. A group's ranks merge into its first column's."""
         leaders: dict[int, int] = {}
-        for columns in together:
-            if group := sorted({leaders.get(j, j) for j in columns if j in free}):
-                ranks[:, group[0]] = np.unique(ranks[:, group], axis=0, return_inverse=True)[1]
-                leaders = {j: group[0] if lead in group else lead for j, lead in leaders.items()}
-                leaders.update(dict.fromkeys(group[1:], group[0]))
-                for j in group:
-                    self.kinds[j] = "categorical"
-        loose = [j for j in free if not any(j in columns for columns in together)]
-        two_valued = [j for j in loose if ranks[:, j].min() == 0 and ranks[:, j].max() == 1]
+        two_valued = [j for j in free if ranks[:, j].min() == 0 and ranks[:, j].max() == 1]
         flags = [j for j in two_valued if sort_keys(self.table.iloc[:50, j]) is not None]
         for group in find_one_hot_groups(ranks, flags):
             ranks[:, group[0]] = ranks[:, group] @ np.arange(1, len(group) + 1)

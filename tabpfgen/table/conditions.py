@@ -64,6 +64,7 @@ class Conditions:
         self.codec = codec
         self.conditions = [self._read(name, wanted) for name, wanted in where.items()]
         self.columns = {condition.column for condition in self.conditions}
+        self.listed = {c.column for c in self.conditions if isinstance(c.wanted, list)}
         self.allowed: dict[int, Floats] = {}
         # Columns that are set to given numbers, with those numbers' quantiles and cells.
         self.exact: dict[int, tuple[Floats, pd.Series]] = {}
@@ -92,7 +93,7 @@ class Conditions:
             if rows.mean() * others.sum() >= _RULE_ROWS and not (rows & others).any():
                 raise ValueError(f"No row can meet both {name} and {other}. Drop one of them.")
 
-    def holds(self, cells: pd.DataFrame) -> Bools:
+    def holds(self, cells: pd.DataFrame, real: pd.DataFrame | None = None) -> Bools:
         """Whether each row meets all the conditions."""
         return self._hold(self.conditions, cells)
 

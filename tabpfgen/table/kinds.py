@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from tabpfgen.table.headers import PEOPLE, read_header
 from tabpfgen.table.written import FEW_VALUES, is_mostly_read, unread_quantities, zeros_tell_apart
 
 KINDS = ("numeric", "categorical", "id")
@@ -17,6 +18,9 @@ _ORDERED = {
     *("datetime64", "datetime", "date", "time", "timedelta64", "timedelta"),
 }
 ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key)$)|[a-z](ID|Id)$")
+_TIME_NAME = re.compile(r"(?i)(^|[\W_])(year|yr|quarter|month|week|day|hour|time|age|period)s?$")
+_POSTCODE_NAME = re.compile(r"(?i)(^|[\W_])(zip|(zip|post|postal)[\W_]?code|plz|cep|fips)\d?$")
+_YEARS = (1500, 2100)
 # Text whose values have fewer rows than this on average is too thin to be learnt as categories.
 _THIN_ROWS = 8
 
@@ -88,8 +92,8 @@ def _infer(name: Hashable, values: pd.Series) -> str:
     if is_text and n_distinct <= FEW_VALUES and not (unique and n_distinct >= 10):
         return "categorical"
     keys = sort_keys(values)
-    if keys is not None and not (is_text and _are_codes(values)):
-        return "id" if unique and _is_serial(keys) else "numeric"
+    if keys is not None and not (_are_codes(values) if is_text else _is_called_code(name, keys)):
+        return "id" if unique and _is_serial(keys) and not _counts_time(name, keys) else "numeric"
     is_thin = n_distinct > len(values) / _THIN_ROWS and not ID_NAME.search(str(name))
     if keys is None and is_thin and (examples := unread_quantities(values)):
         raise ValueError(
@@ -105,6 +109,25 @@ def _are_codes(numerals: pd.Series) -> bool:
     texts = numerals.drop_duplicates().astype(str)
     is_phone = texts.str.fullmatch(r"\+[0-9]{7,}")
     return bool(is_phone.mean() > 0.5) or zeros_tell_apart(texts, len(numerals))
+
+
+def _is_called_code(name: Hashable, numbers: pd.Series) -> bool:
+    """Whether whole numbers are postcodes or repeated keys, by their header."""
+    role, _, says_number = read_header(name)
+    is_key = ID_NAME.search(str(name)) or (says_number and role in PEOPLE)
+    if not (is_key or _POSTCODE_NAME.search(str(name))) or numbers.dtype.kind not in "iuf":
+        return False
+    # A few values under `child_no` are a count.
+    is_many = numbers.nunique() > FEW_VALUES
+    return bool((is_many or not says_number) and (numbers.to_numpy(dtype=float) % 1 == 0).all())
+
+
+def _counts_time(name: Hashable, serial: pd.Series) -> bool:
+    """Whether serial numbers are years, or by their header another measure of time."""
+    if _TIME_NAME.search(str(name)):
+        return True
+    is_called_key = read_header(name).says_number or read_header(name).role in PEOPLE
+    return bool(_YEARS[0] <= serial.min() and serial.max() <= _YEARS[1] and not is_called_key)
 
 
 def _is_serial(unique: pd.Series) -> bool:

@@ -1,8 +1,9 @@
 """A table together with its target: encoded, with a label for each row, and decoded again."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -10,11 +11,13 @@ import pandas as pd
 from tabpfgen._arrays import Floats, Ints
 from tabpfgen.table.codec import Codec
 from tabpfgen.table.conditions import Conditions
-from tabpfgen.table.constraints import Below, Constraint, Together, find_valid_rows
-from tabpfgen.table.gaps import add_gaps, apply_gaps
+from tabpfgen.table.constraints import Constraint, Together, find_valid_rows, label_of
 from tabpfgen.table.kinds import infer_kinds, not_a_column
 from tabpfgen.table.owners import Owners
 from tabpfgen.table.private_codec import PrivateCodec
+from tabpfgen.table.rules.change import Change
+from tabpfgen.table.rules.columns import Columns
+from tabpfgen.table.rules.search import find_rules
 from tabpfgen.table.suppression import Placeholders, private_kinds
 from tabpfgen.table.target import Labels, Target, bin_variable, choose_pivot
 
@@ -53,6 +56,9 @@ class LabelledTable:
 
     Classes are kept beside the table. A continuous target joins it, after its columns. With a
     `min_count`, nothing is given out that fewer people hold; `owners` are those of `rows`.
+
+    What is encoded is the table as the constraints change it, and with `finds_rules` the `rules`
+    that it obeys too. `codec.table` has the columns in their places, and then added variables.
     """
 
     def __init__(
@@ -64,6 +70,8 @@ class LabelledTable:
         constraints: Sequence[Constraint] = (),
         min_count: int | None = None,
         owners: Owners | None = None,
+        *,
+        finds_rules: bool = False,
     ) -> None:
         self.owners = owners = owners or Owners.one_each(len(rows))
         self.columns, self.target_type, self.classes = table.columns, target.type, target.classes
@@ -75,48 +83,66 @@ class LabelledTable:
         kinds = infer_kinds(table, declared)
         if min_count is not None:
             kinds = private_kinds(table, kinds, declared, owners, min_count)
-        for name in (name for rule in constraints for name in rule.columns):
-            if kinds[table.columns.get_loc(name)] == "id":
-                raise ValueError(
-                    f"Column {name!r} is read as an id, so it cannot have a constraint. Set its "
-                    "type with column_types."
-                )
-        table, self.gaps = add_gaps(table, [c for c in constraints if isinstance(c, Below)])
-        kinds += ["numeric"] * len(self.gaps)
-        together = [
-            [table.columns.get_loc(name) for name in rule.columns]
-            for rule in constraints
-            if isinstance(rule, Together)
-        ]
+        for rule in constraints:
+            for name in (label_of(name, table) for name in rule.columns):
+                if kinds[j := table.columns.get_loc(name)] == "id":
+                    raise ValueError(
+                        f"Column {name!r} is read as an id, so it cannot have a constraint. Set "
+                        "its type with column_types."
+                    )
+                if isinstance(rule, Together) and j < len(self.columns):
+                    kinds[j] = "categorical"
+        self.real, self.constraints = Columns(table, kinds, owners, min_count), constraints
+        self._found = find_rules(self.real) if finds_rules else None
+        self._ids = {
+            j: Placeholders(whole.iloc[:, j])
+            for j, kind in enumerate(kinds)
+            if kind == "id" and min_count is not None
+        }
+        self._shares = np.bincount(target.codes) / len(target.codes)
+        self._encode(frozenset())
+        self.rules = [rule for rule in self.change.plan.rules if rule not in constraints]
+        self.column_types = dict(zip(self.columns, self.codec.kinds, strict=False))
+
+    def _encode(self, kept: frozenset[int]) -> None:
+        """Encode what the rules leave to be modelled, which includes the columns `kept`."""
+        min_count = self.real.min_count
+        target = len(self.columns) if self.target_type == "continuous" else None
+        classes = None if self._found is None else self.class_codes
+        self.change = Change(self.real, self.constraints, self._found or (), kept, target, classes)
+        table, kinds = self.change.table, self.change.kinds
         self.codec: Codec
         if min_count is None:
-            self.codec = Codec(table, kinds, together)
+            self.codec = Codec(table, kinds)
         else:
-            ids = {
-                j: Placeholders(whole.iloc[:, j]) for j, kind in enumerate(kinds) if kind == "id"
-            }
-            self.codec = PrivateCodec(table, kinds, together, owners, min_count, ids)
-        self.column_types = dict(zip(self.columns, self.codec.kinds, strict=False))
+            self.codec = PrivateCodec(table, kinds, self.owners, min_count, self._ids)
         self.encoded = self.codec.encode()
-        if target.type == "classes":
-            self.labels = Labels(target.codes[rows], np.bincount(target.codes) / len(target.codes))
-        elif target.type is None:
+        if self.target_type == "classes":
+            self.labels = Labels(self.class_codes, self._shares)
+        elif self.target_type is None:
             self.labels = bin_variable(self.encoded, choose_pivot(self.encoded))
         else:
             pivot = int(self.codec.variables()[len(self.columns)])
             is_numeric = 0 <= pivot < len(self.codec.scales)
             self.labels = bin_variable(self.encoded, pivot if is_numeric else None)
 
+    def keeping(self, names: Iterable[Hashable]) -> Self:
+        """Return the table with these columns modelled as they are, so that they can be given."""
+        known = self.real.table.columns
+        kept = frozenset(known.get_loc(name) for name in names if name in known)
+        if not kept & self.change.plan.steps.keys():
+            return self
+        other = copy(self)
+        other._encode(kept)
+        return other
+
     def is_personal(self, name: Any) -> bool:
         """Whether people have several rows, and nobody has two values in this column."""
-        return (
-            isinstance(self.codec, PrivateCodec)
-            and self.columns.get_loc(name) in self.codec.personal
-        )
+        return self.real[self.columns.get_loc(name)].is_personal
 
     def conditions(self, where: Mapping[Any, Any]) -> Conditions:
         """Read conditions on the table's columns, or refuse those that no row can meet."""
-        known = self.codec.table.iloc[:0, : self.codec.table.shape[1] - len(self.gaps)]
+        known = self.real.table
         for name in where:
             if name not in known.columns:
                 hint = " Choose a class with y=." * (self.classes is not None)
@@ -146,14 +172,13 @@ class LabelledTable:
     ) -> pd.DataFrame:
         """Return the rows that have these quantiles and codes, with a continuous target."""
         if isinstance(self.codec, PrivateCodec):
-            table, personal = self.codec.decode(quantiles, codes, rng, people), self.codec.personal
+            table = self.codec.decode(quantiles, codes, rng, people)
         else:
-            table, personal = self.codec.decode(quantiles, codes, rng), []
+            table = self.codec.decode(quantiles, codes, rng)
         if where is not None:
             table = where.set_exact(table, quantiles)
-        fixed = () if where is None else where.columns
-        table = apply_gaps(table, self.gaps, self.codec, fixed, personal)
-        return table.iloc[:, : table.shape[1] - len(self.gaps)]
+        fixed = () if where is None else where.listed
+        return self.change.restore(table, self.codec, quantiles, fixed, people, rng)
 
     def split(self, cells: pd.DataFrame, labels: Ints) -> tuple[pd.DataFrame, pd.Series | None]:
         """Return X and y."""

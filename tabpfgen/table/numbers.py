@@ -8,7 +8,12 @@ from pandas.api.types import infer_dtype
 from tabpfgen._arrays import Floats
 from tabpfgen.table.kinds import sort_keys
 
+DAY = 86_400
 _MAX_LEVELS = 32
+_STEPS = np.array([digit * 10.0**power for power in range(9, -11, -1) for digit in (5, 2.5, 2, 1)])
+_TIME_STEPS = np.array([DAY, 3600, 1800, 900, 600, 300, 60, 1, 1e-3])
+# A grid holds this share of the values, and with fewer values than this only decimals are one.
+_ON_GRID, _GRID_VALUES = 0.98, 20
 
 
 class Numbers:
@@ -71,6 +76,28 @@ def to_floats(cells: pd.Series) -> Floats:
     floats = np.full(len(cells), np.nan)
     floats[present] = keys.to_numpy(dtype=float)
     return np.where(np.isinf(floats), np.nan, floats)
+
+
+def grid_step(floats: Floats, *, is_timed: bool = False) -> float:
+    """Return the widest step, such as 0.01 or 50, of which nearly all values are multiples, or 0.
+
+    Times are in seconds, and have steps such as a quarter of an hour.
+    """
+    known = floats[np.isfinite(floats) & (floats != 0)]
+    known = known[:: len(known) // 500 + 1]
+    steps = _TIME_STEPS if is_timed else _STEPS
+    if not len(known):
+        return 1.0
+    is_few = len(np.unique(known)) < _GRID_VALUES
+    if is_few and not is_timed:
+        steps = steps[3::4][steps[3::4] <= 1]
+    precision = 2e-7 if (known.clip(-1e30, 1e30).astype(np.float32) == known).all() else 1e-14
+    with np.errstate(over="ignore", invalid="ignore"):
+        counts = np.abs(known) / steps[:, None]
+        is_on = np.abs(counts - counts.round()) <= np.minimum(precision * counts + 1e-9, 0.02)
+        is_on &= (counts > 0.5) & (counts < 1e13)
+    fits = is_on.mean(1) >= (1 if is_few else _ON_GRID)
+    return float(steps[fits.argmax()]) if fits.any() else 0.0
 
 
 def what_is_held(cells: pd.Series) -> str | None:

@@ -1,6 +1,6 @@
 """The codec of a private table, which gives out no value that only a few people hold."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,6 @@ class PrivateCodec(Codec):
         self,
         table: pd.DataFrame,
         kinds: list[str],
-        together: Sequence[list[int]],
         owners: Owners,
         min_count: int,
         placeholders: Mapping[int, Placeholders],
@@ -40,7 +39,7 @@ class PrivateCodec(Codec):
         ]
         # Columns that order the rows as their leader does, such as Celsius and Fahrenheit.
         self.twins: dict[int, SmoothScale] = {}
-        super().__init__(table, kinds, together)
+        super().__init__(table, kinds)
         numeric = np.array(self.kinds) == "numeric"
         for codes in self.codes.T:
             codes[:] = hide_rare(codes, self.ranks, numeric, owners, min_count)
@@ -59,11 +58,9 @@ class PrivateCodec(Codec):
     def _find_leaders(self, ranks: Ints, preference: list[int]) -> dict[int, int]:
         return find_leaders(ranks, preference, self.owners)
 
-    def _tie_columns(
-        self, ranks: Ints, free: list[int], together: Sequence[list[int]]
-    ) -> dict[int, int]:
+    def _tie_columns(self, ranks: Ints, free: list[int]) -> dict[int, int]:
         """Let a column follow a number only where that gives no rare value away."""
-        leaders = super()._tie_columns(ranks, free, together)
+        leaders = super()._tie_columns(ranks, free)
         for j, leader in list(leaders.items()):
             if self.kinds[leader] != "numeric":
                 continue

@@ -8,16 +8,33 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from tabpfgen._arrays import Floats, Ints
-from tabpfgen.table.numbers import to_floats
+from tabpfgen.table.numbers import grid_step, to_floats
 
 # The share of values seen only once estimates the chance that the next one is new (Good-Turing).
 # Below this share a column is taken to be a closed set, such as ratings or dose levels.
 _OPEN_SHARE = 0.05
+# Codes have 4 to 6 digits, lie this far apart, and are at most this share of the cells in number.
+_CODE_RANGE, _CODE_SPACING, _CODE_SHARE = (1000, 1_000_000), 10, 0.5
 
 
 def is_open(counts: Ints) -> bool:
     """Whether a column whose values are held so many times is likely to take new ones."""
     return bool((counts == 1).sum() > _OPEN_SHARE * counts.sum())
+
+
+def are_codes(values: Floats, counts: Ints) -> bool:
+    """Whether sorted numbers are like postcodes: equally long, not round, and far apart.
+
+    They then repeat far more often than measurements over that range would.
+    """
+    low, high = values[0], values[-1]
+    if not _CODE_RANGE[0] <= low <= high < _CODE_RANGE[1] or (values % 1).any():
+        return False
+    is_even = len(f"{low:.0f}") == len(f"{high:.0f}")
+    # Prices end in the same few digits.
+    is_round = np.bincount((values % 10).astype(int)).max() > len(values) / 2
+    is_sparse = high - low > _CODE_SPACING * len(values)
+    return is_even and is_sparse and not is_round and len(values) < _CODE_SHARE * counts.sum()
 
 
 class Scale:
@@ -31,6 +48,8 @@ class Scale:
         self.order = np.argsort(ranks, kind="stable")[(ranks < 0).sum() :]
         self.counts = np.bincount(ranks[self.order])
         self.is_open = is_open(self.counts)
+        if self.is_open and len(self.counts) < _CODE_SHARE * len(self.order):
+            self.is_open = not are_codes(np.unique(self.floats), self.counts)
 
     @cached_property
     def floats(self) -> Floats:
@@ -53,10 +72,25 @@ class Scale:
     def at(self, places: Floats) -> pd.Series:
         """Return cells at fractional places among the sorted ones."""
         ordered = self.cells.take(self.order)
-        new = between(ordered, places) if self.is_open else None
+        new = between(ordered, self._on_grid(places)) if self.is_open else None
         if new is None:
             new = ordered.take(np.rint(places).astype(int))
         return new.astype(self.cells.dtype).reset_index(drop=True)
+
+    def _on_grid(self, places: Floats) -> Floats:
+        """Move places between real values to multiples of 50, say, if nearly all of those are."""
+        if not (step := self._wide_step):
+            return places
+        floats = np.interp(places, np.arange(len(self.floats)), self.floats)
+        low, high = np.ceil(self.span()[0] / step), np.floor(self.span()[1] / step)
+        moved = self.places_of((floats / step).round().clip(low, high) * step)
+        return np.where(np.isin(floats, self.floats) | ~np.isfinite(floats), places, moved)
+
+    @cached_property
+    def _wide_step(self) -> float:
+        """The column's grid, or 0 if its decimals are all there is to it."""
+        step = 0 if self.cells.dtype.kind in "mM" else grid_step(self.floats)
+        return step if step > 1 or (step and np.log10(step).round(6) % 1) else 0
 
     def places(self, quantiles: Floats) -> Floats:
         """Return the places of quantiles among the sorted cells."""

@@ -4,6 +4,8 @@ Interpolating between neighbouring real values would put new values densely besi
 One column shows little of that, but a few dozen together tell who was in the table.
 """
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy.ndimage import percentile_filter
@@ -12,8 +14,8 @@ from scipy.stats import rankdata
 
 from tabpfgen._arrays import Bools, Floats, Ints, nearest
 from tabpfgen.table.owners import Owners
-from tabpfgen.table.scale import Scale, between, is_open
-from tabpfgen.table.styles import in_style_of
+from tabpfgen.table.scale import Scale, are_codes, between, is_open
+from tabpfgen.table.styles import in_style_of, is_timed
 from tabpfgen.table.suppression import is_common
 
 # A bend in the distribution is kept when it is this many standard errors from a straight line.
@@ -55,6 +57,7 @@ class SmoothScale(Scale):
             bool(rare.sum() > _RARE_SHARE * counts.sum())
             and (len(rare) > _RARE_VALUES or self.is_open)
         )
+        self.is_open &= not (common.any() and are_codes(values, holders))
         self.levels = values[common]
         if not self.is_open:
             places = self.levels.searchsorted(nearest(self.levels, values))[places]
@@ -117,7 +120,11 @@ class SmoothScale(Scale):
         first = int(np.argmax(self.floats > -np.inf))
         cells = ordered.take(np.rint(places).astype(int)).to_numpy(dtype=object, copy=True)
         numbers = places >= first
-        cells[numbers] = in_style_of(ordered[first:], self.floats[first:], places[numbers] - first)
+        real, floats, unit = ordered[first:], pd.Series(self.floats[first:]), 1.0
+        if is_timed(real):
+            floats, unit = (floats * 1e6).round().astype(np.int64), 1e6
+        new: Any = between(floats, self._on_grid(places)[numbers] - first)
+        cells[numbers] = in_style_of(real, new.to_numpy() / unit)
         is_category = isinstance(self.cells.dtype, pd.CategoricalDtype)
         return pd.Series(cells, dtype="category" if is_category else self.cells.dtype)
 

@@ -8,7 +8,7 @@ from importlib import import_module
 from pkgutil import iter_modules
 from typing import Any, NamedTuple
 
-from tabpfgen.privacy.headers import fold
+from tabpfgen.table.headers import fold
 
 _SEPARATORS = re.compile(r"[\s.,_·・]+")
 _NOT_IN_NAMES = re.compile(r"[\d@/\\:;=<>&+%$#|]")
