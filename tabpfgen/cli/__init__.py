@@ -183,7 +183,7 @@ def _add_constraints(command: argparse.ArgumentParser) -> None:
         default=[],
         dest="constraints",
         metavar="RULE",
-        help="for every new row, as in 'age>=18' or 'start<=end'; may be repeated",
+        help="for every new row, as in 'age>=18', 'start<=end' or 'total=net+tax'; may be repeated",
     )
     command.add_argument(
         "--together",
@@ -198,6 +198,14 @@ def _add_output_options(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("input", type=Path, metavar="INPUT", help="a CSV, TSV, Parquet or xlsx file")
     add("-o", "--output", type=Path, required=True, help="the file to write")
+    add(
+        "--no-rules",
+        action="store_const",
+        const=None,
+        default="auto",
+        dest="rules",
+        help="do not look for the table's own rules, such as totals",
+    )
     add("--model", default="builtin", help="builtin, a version such as v2, or a checkpoint's path")
     add("--device", default="auto", help="auto, cpu, cuda or mps")
 

@@ -6,7 +6,7 @@ from argparse import Namespace
 import pandas as pd
 
 from tabpfgen._writing import check_output, drafting
-from tabpfgen.cli.inputs import Input, describe_types, some
+from tabpfgen.cli.inputs import Input, describe_rules, describe_types, some
 from tabpfgen.files.tables import SUFFIXES, check_room, write_table
 from tabpfgen.impute.imputer import TabPFGenImputer, UnfilledWarning
 from tabpfgen.table.limits import check_request
@@ -25,6 +25,7 @@ def impute_file(options: Namespace) -> str:
     check_room(options.output, n_wanted, X.shape[1])
     imputer = TabPFGenImputer(
         column_types=source.declared,
+        rules=options.rules,
         model=options.model,
         device=options.device,
         random_state=options.seed,
@@ -32,11 +33,15 @@ def impute_file(options: Namespace) -> str:
     blanks = pd.DataFrame({name: spelling.is_blank(name) for name in X})
     wanted = blanks.loc[:, blanks.any() & ~X.columns.isin(imputer.unfilled_)]
 
+    counts: list[pd.Series] = []
+
     def fill(number: int) -> pd.DataFrame:
         with warnings.catch_warnings(action="ignore", category=UnfilledWarning):
             table = imputer.sample(X, 1)[0] if options.draws else imputer.transform(X)
         cells = spelling.cells.copy()
-        for name, gaps in wanted.items():
+        counts.append(n_filled := (wanted & table[wanted.columns].notna()).sum())
+        for name in wanted.columns[n_filled > 0]:
+            gaps = wanted[name] & table[name].notna()
             cells.loc[gaps, name] = spelling.spell(table.loc[gaps, [name]], None)[name].array
         if options.output.suffix.lower() == ".parquet":
             cells = pd.concat([cells, source.file.row_labels], axis=1)
@@ -45,11 +50,13 @@ def impute_file(options: Namespace) -> str:
     with drafting(options.output, options.force) as draft:
         n_rows = write_table(draft, map(fill, range(options.draws or 1)), source.file.dialect)
 
-    done = f"filled {wanted.to_numpy().sum():,} cells in {wanted.shape[1]:,} columns"
+    done = f"filled {int(counts[0].sum()):,} cells in {(counts[0] > 0).sum():,} columns"
     if options.draws:
         done += f" of each of {options.draws:,} copies, numbered in column {options.marker!r}"
     lines = [f"Wrote {n_rows:,} rows to {options.output}: {done}."]
-    lines += describe_types(imputer.column_types_)
+    lines += describe_types(imputer.column_types_) + describe_rules(imputer.rules_)
+    if void := wanted.columns[counts[0] < wanted.sum()].tolist():
+        lines.append(f"left missing where they do not apply: {some(void)}")
     if n_empty := blanks.all(axis=1).sum():
         lines.append(f"rows with no known cell, filled like the others: {n_empty:,}")
     if left := [name for name in imputer.unfilled_ if blanks[name].any()]:

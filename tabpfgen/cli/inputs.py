@@ -20,7 +20,7 @@ from tabpfgen.files.tables import (
     read_table,
 )
 from tabpfgen.files.totals import refuse_totals
-from tabpfgen.table.constraints import Below, Between, Constraint, Together
+from tabpfgen.table.constraints import Below, Between, Constraint, Formula, Together
 
 _LISTED = 12
 
@@ -115,6 +115,8 @@ class Input:
             )
 
     def _constraint(self, text: str) -> Constraint:
+        if re.fullmatch(r"(`[^`]*`|[^<>=])+=[^=].*", text):
+            return Formula(text.strip())
         if not (found := re.fullmatch(r"\s*(.+?)\s*([<>]=?)\s*(.+?)\s*", text)):
             raise ValueError(f"--constraint takes a rule such as 'start<=end'; got {text!r}.")
         left, sign, right = self.column(found[1], "--constraint"), found[2], found[3]
@@ -156,6 +158,13 @@ def describe_types(types: dict[str, str]) -> list[str]:
     """Return a line for each type, with its columns."""
     kinds = sorted(set(types.values()))
     return [f"{kind}: {some([name for name in types if types[name] == kind])}" for kind in kinds]
+
+
+def describe_rules(rules: list[Constraint]) -> list[str]:
+    """Return a line for each of the first rules that were found."""
+    lines = [f"rule: {rule}" for rule in rules[: 2 * _LISTED]]
+    more = f" and {len(rules) - len(lines):,} more" * (len(rules) > len(lines))
+    return [*lines, f"New cells keep these rules{more}, unless you pass --no-rules."] * bool(rules)
 
 
 def some(names: list[str]) -> str:

@@ -13,7 +13,7 @@ import pandas as pd
 import tabpfgen
 from tabpfgen._writing import check_output, drafting
 from tabpfgen.cli.evaluate import audit_replacement, check_report, hold_back, read_person
-from tabpfgen.cli.inputs import Input, describe_types, pairs, some
+from tabpfgen.cli.inputs import Input, describe_rules, describe_types, pairs, some
 from tabpfgen.files.tables import SUFFIXES, check_room, has_types, write_table
 from tabpfgen.table.containers import read_xy
 from tabpfgen.table.limits import check_request
@@ -47,6 +47,7 @@ def resample_file(options: Namespace) -> str:
         column_types=source.declared,
         target_type=options.target_type,
         constraints=source.constraints(),
+        rules=options.rules,
         random_state=options.seed,
     )
     job = {"summarize": _summarize, "replace": _replace}.get(options.command, _add_rows)
@@ -68,7 +69,7 @@ def resample_file(options: Namespace) -> str:
         lines.append(f"target {y.name}, read as classes: {some(changes)}")
     elif y is not None:
         lines.append(f"target {y.name}, read as a quantity")
-    lines += describe_types(fitted.column_types_)
+    lines += describe_types(fitted.column_types_) + describe_rules(fitted.rules_)
     if strays := source.spelling.stray_words():
         lines.append(f"modelled as missing: {some(strays)}")
     return "\n".join(lines + last_lines)

@@ -1,17 +1,51 @@
 """The last guard of constraints and conditions: new draws for the few rows that break one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
+import pandas as pd
 
-from tabpfgen._arrays import Bools
+from tabpfgen._arrays import Bools, Floats, Ints
 from tabpfgen.core.blocks import BLOCK_ROWS, Maker
 from tabpfgen.proposals.rows import Rows, match_labels
 from tabpfgen.table.conditions import Conditions
 from tabpfgen.table.constraints import Constraint, must_hold
 from tabpfgen.table.labelled import LabelledTable
+from tabpfgen.table.owners import Owners
 
 _ROUNDS = 30
+
+
+def complete_rows(
+    frame: pd.DataFrame,
+    labels: Ints,
+    completer: Callable[[dict[int, Floats]], Callable[[Ints, Owners, Ints], Rows]],
+    table: LabelledTable,
+    keys: Sequence[Hashable],
+    rng: np.random.Generator,
+) -> tuple[pd.DataFrame, Ints]:
+    """Return a new row and its class for each row of the frame, with its cells as given.
+
+    Rows are one person's where the frame has the `keys` and they agree. Given the encoded cells,
+    `completer` returns a maker of rows for labels, their people and their places in the frame.
+    """
+    given, people = table.given(frame, rng), Owners.one_each(len(frame))
+    if keys and set(keys) <= set(frame.columns):
+        groups = frame.groupby(list(keys), dropna=False, sort=False, observed=True).ngroup()
+        people = Owners(groups.to_numpy())
+    make, rules = completer(given.variables), list(filter(must_hold, table.constraints))
+    rows = make(labels, people, np.arange(len(frame)))
+    for _ in range(_ROUNDS):
+        cells = table.cells(rows.quantiles, rows.codes, rng, given, people)
+        held = np.array([rule.holds(cells, table.real.table) for rule in rules], ndmin=2)
+        if held.all():
+            return cells, rows.labels
+        again = np.flatnonzero(np.isin(people.of_rows, people.of_rows[~held.all(0)]))
+        rows.put(again, make(labels[again], people.take(again), again))
+    raise ValueError(
+        f"Row {held.all(0).argmin() + 1} of where cannot meet {rules[held.sum(1).argmin()]}. "
+        "Change the row, or loosen the constraint."
+    )
 
 
 def redraw_invalid(

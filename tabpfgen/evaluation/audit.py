@@ -18,6 +18,7 @@ from tabpfgen.evaluation.people import Person
 from tabpfgen.evaluation.privacy import check_privacy
 from tabpfgen.evaluation.reading import IndexLevel, Reading, read_tables
 from tabpfgen.evaluation.report import Record, Report, Section
+from tabpfgen.evaluation.rules import check_rules
 from tabpfgen.evaluation.space import is_among, is_repeated, row_keys
 from tabpfgen.evaluation.tables import MIN_COUNT, Tables
 from tabpfgen.table.kinds import not_a_column
@@ -101,10 +102,11 @@ def evaluate(
     # Models are tested on rows, which are independent enough if the split took them one by one.
     modelled = tables.by_rows() if reading.is_split_by_rows else tables
     agreement, coefficients = compare_coefficients(tables, least, rng)
+    obedience, rules = check_rules(tables, least, seed)
     checks = {
         "privacy": check_privacy(reading, column, rng),
         "utility": check_utility(modelled, rng),
-        "fidelity": check_fidelity(modelled, rng) + agreement,
+        "fidelity": check_fidelity(modelled, rng) + agreement + obedience,
     }
     options = {
         "target": target,
@@ -123,6 +125,7 @@ def evaluate(
         count_for_plots(tables, least, rng),
         least,
         Record(__version__, seed, {k: repr(v) for k, v in options.items()}, _treatments(reading)),
+        rules,
     )
 
 

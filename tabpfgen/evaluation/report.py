@@ -14,6 +14,7 @@ from tabpfgen._writing import check_output, drafting
 from tabpfgen.evaluation.bins import Histogram
 from tabpfgen.evaluation.checks import Check, Status, percent
 from tabpfgen.evaluation.coefficients import Coefficient
+from tabpfgen.evaluation.rules import RuleCheck
 
 SUFFIXES = (".html", ".htm")
 CAVEAT = (
@@ -68,6 +69,7 @@ class Report:
     histograms: list[Histogram]
     min_count: int
     record: Record
+    rules: list[RuleCheck]
 
     @property
     def leaks(self) -> bool:
@@ -107,6 +109,7 @@ class Report:
             {key: _plain(value) for key, value in row._asdict().items()}
             for row in self.coefficients
         ]
+        found["rules"] = [row._asdict() for row in self.rules]
         return found | {"notes": [*self.notes, CAVEAT], "record": asdict(self.record)}
 
     def to_html(self) -> str:

@@ -13,7 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import check_is_fitted, check_scalar
 
-from tabpfgen._arrays import Bools, Floats, Ints, seeded
+from tabpfgen._arrays import Bools, Ints, seeded
 from tabpfgen.impute.filler import Filler
 from tabpfgen.table.containers import (
     accept_tables,
@@ -25,6 +25,8 @@ from tabpfgen.table.containers import (
 from tabpfgen.table.filling import Cells
 from tabpfgen.table.kinds import infer_kinds
 from tabpfgen.table.limits import check_request
+from tabpfgen.table.rules.columns import Columns
+from tabpfgen.table.rules.mending import Mender
 
 # The fit reads this much of a table, and more rows where those have few cells of a column.
 _FIT_CELLS, _FIT_ROWS, _KNOWN_ROWS = 1_000_000, (2000, 20_000), 1000
@@ -32,7 +34,7 @@ _DRAW_CELLS = 2_000_000
 
 
 class UnfilledWarning(UserWarning):
-    """A column's missing cells were left, as there is nothing to learn them from."""
+    """A column's missing cells were left, as they do not apply or cannot be learnt."""
 
 
 class TabPFGenImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -45,6 +47,9 @@ class TabPFGenImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     ----------
     column_types : dict, optional
         As in `TabPFGen`.
+    rules : "auto" or None, default="auto"
+        "auto" finds formulas and orders, which filled cells keep, and leaves the cells that do not
+        apply, such as a living patient's date of death.
     model : str or path, default="builtin"
         The TabPFN that helps with the categories of short tables, as in `TabPFGen`.
     device : str or torch.device, default="auto"
@@ -58,12 +63,15 @@ class TabPFGenImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     ----------
     column_types_ : dict
         The type of each column.
+    rules_ : list
+        The rules that were found.
     unfilled_ : list
         The columns that are left as they are: ids, and those with no known cell.
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "column_types": [Mapping, None],
+        "rules": [StrOptions({"auto"}), None, "boolean"],
         "model": [str, os.PathLike],
         "device": "no_validation",
         "verbose": ["verbose", StrOptions({"auto"})],
@@ -74,12 +82,14 @@ class TabPFGenImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self,
         *,
         column_types: Mapping[Any, str] | None = None,
+        rules: str | None = "auto",
         model: str | os.PathLike[str] = "builtin",
         device: Any = "auto",
         verbose: bool | str = "auto",
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.column_types = column_types
+        self.rules = rules
         self.model = model
         self.device = device
         self.verbose = verbose
@@ -102,25 +112,26 @@ class TabPFGenImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         if len(cells.modelled):
             x = cells.read(table)
             self._filler = Filler(x, cells.is_category, cells.flags, model, self.verbose, rng)
+        self._mender = Mender(Columns(table, kinds), finds_rules=bool(self.rules))
+        self.rules_ = self._mender.rules
         self.column_types_ = dict(zip(table.columns, kinds, strict=True))
         self.unfilled_ = table.columns[cells.unfilled].tolist()
         return self
 
     def transform(self, X: Any) -> Any:
         """Return X with the likeliest category, or the expected number, in each missing cell."""
-        table = self._read(X)
-        return restore_rows(X, self._cells.write(table, self._fill(self._cells.read(table), None)))
+        return restore_rows(X, self._fill(self._read(X), None))
 
     def sample(self, X: Any, n_draws: int = 5) -> list[Any]:
         """Return copies of X whose missing cells are drawn at random. Every call gives others."""
         check_scalar(n_draws, "n_draws", Integral, min_val=1)
         table = self._read(X)
         check_request(int(n_draws) * len(table), "n_draws")
-        x, draws = self._cells.read(table), list[Any]()
+        draws = list[Any]()
         while len(draws) < n_draws:
             n_copies = min(n_draws - len(draws), max(_DRAW_CELLS // table.size, 1))
             copies = pd.concat([table] * n_copies, ignore_index=True)
-            filled = self._cells.write(copies, self._fill(np.tile(x, (n_copies, 1)), self._rng))
+            filled = self._fill(copies, self._rng)
             starts = range(0, len(filled), len(table))
             draws += [restore_rows(X, filled[start : start + len(table)]) for start in starts]
         return draws
@@ -136,10 +147,22 @@ class TabPFGenImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
                 UnfilledWarning,
                 stacklevel=3,
             )
-        return table
+        return self._mender.deduce(table)
 
-    def _fill(self, x: Floats, rng: np.random.Generator | None) -> Floats:
-        return x if self._filler is None else self._filler.fill(x, rng)
+    def _fill(self, table: pd.DataFrame, rng: np.random.Generator | None) -> pd.DataFrame:
+        x = self._cells.read(table)
+        filled = self._cells.write(table, x if self._filler is None else self._filler.fill(x, rng))
+        if not self.rules_:
+            return filled
+        mended = self._mender.mend(table, filled)
+        if left := table.columns[(mended.count() < filled.count()).to_numpy()].tolist():
+            warnings.warn(
+                f"Cells of {', '.join(map(repr, left))} were left missing where they do not apply. "
+                "See rules_, or pass rules=None to fill them.",
+                UnfilledWarning,
+                stacklevel=3,
+            )
+        return mended
 
     def __sklearn_tags__(self) -> Tags:
         tags = accept_tables(super().__sklearn_tags__())

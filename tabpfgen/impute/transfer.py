@@ -71,6 +71,8 @@ class PseudoFeatures(BaseEstimator):
         self._empty = pd.concat([down[:0], up[:0].drop(columns=self.shared_)], axis=1)
         self.columns_ = self._empty.columns.tolist()
         self.imputer_ = TabPFGenImputer() if self.imputer is None else clone(self.imputer)
+        # A column that one table lacks would look as if it did not apply to that table's rows.
+        self.imputer_.set_params(rules=None)
         if self.random_state is not None:
             self.imputer_.set_params(random_state=self.random_state)
         self.imputer_.fit(pd.concat([self._widen(down), self._widen(up)], ignore_index=True))

@@ -11,7 +11,7 @@ from tabpfgen._arrays import Floats, Ints
 from tabpfgen.table.headers import NOT_PEOPLE, PEOPLE, Role, read_header
 from tabpfgen.table.names import are_full_names, are_name_parts, are_shaped_as_names
 from tabpfgen.table.numbers import to_floats, what_is_held
-from tabpfgen.table.suppression import EMAIL
+from tabpfgen.table.placeholders import EMAIL
 from tabpfgen.table.written import CLOCK, DATE, ELAPSED, FEW_VALUES
 
 _READ_VALUES, _READ_LENGTH = 300, 200

@@ -9,8 +9,8 @@ from scipy.stats import entropy
 from tabpfgen._arrays import Ints
 from tabpfgen.privacy.agreement import coinciding_pairs, compare
 from tabpfgen.privacy.columns import Column, Content
-from tabpfgen.table.headers import Role
 from tabpfgen.privacy.keys import is_of_a_thing
+from tabpfgen.table.headers import Role
 from tabpfgen.table.written import FEW_VALUES
 
 _DAY, _GENERATION = 86_400, 15 * 365 * 86_400

@@ -9,9 +9,9 @@ import pandas as pd
 
 from tabpfgen._arrays import Ints
 from tabpfgen.privacy.columns import Column, Content
-from tabpfgen.table.headers import Role
 from tabpfgen.privacy.keyless import are_copies, find_baselines, find_demographics, joint_codes
 from tabpfgen.privacy.keys import Key, Standing, find_keys, read_standing
+from tabpfgen.table.headers import Role
 from tabpfgen.table.kinds import not_a_column
 from tabpfgen.table.owners import Owners
 from tabpfgen.table.written import FEW_VALUES

@@ -8,15 +8,16 @@ import pandas as pd
 from tabpfgen.table.codec import rank_cells
 from tabpfgen.table.kinds import infer_kinds
 from tabpfgen.table.owners import Owners
+from tabpfgen.table.placeholders import Placeholders
 from tabpfgen.table.relations import LOG_CHANCE
 from tabpfgen.table.smooth import SmoothScale
-from tabpfgen.table.suppression import Placeholders, forget_categories, is_common
+from tabpfgen.table.suppression import forget_categories, is_common
 
 
 def relabel(cells: pd.Series, rng: np.random.Generator) -> pd.Series:
     """Give each value a placeholder, in an order that says nothing of it."""
     codes, values = pd.factorize(cells)
-    fresh = Placeholders(cells).make(np.arange(len(values) + cells.hasnans) == len(values))
+    fresh = Placeholders(cells).make(np.arange(len(values) + cells.hasnans) == len(values), rng)
     return fresh.take(np.r_[rng.permutation(len(values)), -1][codes]).set_axis(cells.index)
 
 

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from tabpfgen.privacy.columns import Content
-from tabpfgen.table.headers import Role
 from tabpfgen.privacy.keys import Key, Standing
 from tabpfgen.privacy.people import People, Survey
 from tabpfgen.privacy.pseudonyms import hide_attributes, relabel
 from tabpfgen.privacy.refusals import NOT_PRIVATE, least_people
+from tabpfgen.table.headers import Role
 from tabpfgen.table.labelled import LabelledTable
 from tabpfgen.table.owners import Owners
 from tabpfgen.table.suppression import is_too_fine

@@ -32,7 +32,7 @@ class TabPFGenSummarizer(TableSampler):
     max_steps : int, default=300
         The most steps to take. Their size falls to zero by the last.
     generator : TabPFGen, optional
-        Its `model`, `device`, `column_types`, `target_type` and `verbose` apply.
+        Its `model`, `device`, `column_types`, `target_type`, `rules` and `verbose` apply.
     random_state : int or RandomState, optional
         If given, it replaces the generator's.
 
@@ -42,6 +42,8 @@ class TabPFGenSummarizer(TableSampler):
         The rows returned of each stratum, as in `Sketcher`.
     n_steps_ : int
         The step at which the returned rows were reached. With 0, they did not move.
+    rules_ : list
+        The rules that were found in the table, which the summary obeys.
     column_types_ : dict
         The type of each column.
     target_type_ : {"classes", "continuous", None}
@@ -85,8 +87,10 @@ class TabPFGenSummarizer(TableSampler):
         target = read_target(y, len(X), choices.target_type)
         strata, counts = find_strata(target, self.n_rows, DEFAULT_BINS), self.sampling_strategy_
         pool = draw_pool(strata, counts, X.shape[1], rng)
-        table = LabelledTable(X, target, pool, choices.column_types)
-        self.column_types_, self.n_steps_ = table.column_types, 0
+        table = LabelledTable(
+            X, target, pool, choices.column_types, finds_rules=bool(choices.rules)
+        )
+        self.column_types_, self.rules_, self.n_steps_ = table.column_types, table.rules, 0
         if len(X) <= self.n_rows:
             return X, y
         if table.labels.pivot is not None:

@@ -47,7 +47,7 @@ class Cells:
             if j not in self.unfilled and (gaps := cells.isna().to_numpy()).any():
                 floats = np.full(gaps.sum(), self.firsts[j])
                 floats = places[j][gaps] * self.units[j] if j in places else floats
-                filled.isetitem(j, _put(cells, gaps, self._values(j, floats)))
+                filled.isetitem(j, fill_gaps(cells, gaps, self._values(j, floats)))
         return filled
 
     def _values(self, column: int, floats: Floats) -> pd.Series:
@@ -58,7 +58,7 @@ class Cells:
         return scale.at(scale.places_of(floats))
 
 
-def _put(cells: pd.Series, gaps: Bools, values: pd.Series) -> pd.Series:
+def fill_gaps(cells: pd.Series, gaps: Bools, values: pd.Series) -> pd.Series:
     """Put values into the gaps, in the cells' own dtype if that can hold them."""
     values = values.set_axis(cells.index[gaps])
     if isinstance(cells.dtype, pd.CategoricalDtype):

@@ -12,13 +12,16 @@ from tabpfgen._arrays import Floats, Ints
 from tabpfgen.table.codec import Codec
 from tabpfgen.table.conditions import Conditions
 from tabpfgen.table.constraints import Constraint, Together, find_valid_rows, label_of
+from tabpfgen.table.containers import read_xy
+from tabpfgen.table.given import Given
 from tabpfgen.table.kinds import infer_kinds, not_a_column
 from tabpfgen.table.owners import Owners
+from tabpfgen.table.placeholders import Placeholders
 from tabpfgen.table.private_codec import PrivateCodec
 from tabpfgen.table.rules.change import Change
 from tabpfgen.table.rules.columns import Columns
 from tabpfgen.table.rules.search import find_rules
-from tabpfgen.table.suppression import Placeholders, private_kinds
+from tabpfgen.table.suppression import private_kinds
 from tabpfgen.table.target import Labels, Target, bin_variable, choose_pivot
 
 # The name of a continuous target while it is a column of the table, if it has none of its own.
@@ -142,12 +145,20 @@ class LabelledTable:
 
     def conditions(self, where: Mapping[Any, Any]) -> Conditions:
         """Read conditions on the table's columns, or refuse those that no row can meet."""
+        self._check_names(where)
+        return Conditions(self.codec, where)
+
+    def given(self, frame: pd.DataFrame, rng: np.random.Generator) -> Given:
+        """Read the cells that each new row must have."""
+        self._check_names(frame.columns)
+        return Given(self.codec, read_xy(frame, None)[0], rng)
+
+    def _check_names(self, names: Iterable[Hashable]) -> None:
         known = self.real.table
-        for name in where:
+        for name in names:
             if name not in known.columns:
                 hint = " Choose a class with y=." * (self.classes is not None)
                 raise ValueError(f"where names {name!r}, {not_a_column(name, known)}{hint}")
-        return Conditions(self.codec, where)
 
     def refuse_clashes(self, conditions: Conditions, labels: Ints) -> None:
         """Refuse conditions that no row of one of these classes can meet."""
@@ -167,7 +178,7 @@ class LabelledTable:
         quantiles: Floats,
         codes: Ints,
         rng: np.random.Generator,
-        where: Conditions | None = None,
+        where: Conditions | Given | None = None,
         people: Owners | None = None,
     ) -> pd.DataFrame:
         """Return the rows that have these quantiles and codes, with a continuous target."""

@@ -9,9 +9,10 @@ from tabpfgen._arrays import Bools, Floats, Ints, nearest
 from tabpfgen.table.codec import Codec, rank_cells
 from tabpfgen.table.numbers import to_floats
 from tabpfgen.table.owners import Owners
+from tabpfgen.table.placeholders import Placeholders
 from tabpfgen.table.relations import find_leaders
 from tabpfgen.table.smooth import SmoothScale
-from tabpfgen.table.suppression import Placeholders, forget_categories, hide_rare, is_common
+from tabpfgen.table.suppression import forget_categories, hide_rare, is_common
 
 # The share of rows that a column's common values must cover for it to follow a number.
 _COVERED = 0.8
@@ -98,7 +99,7 @@ class PrivateCodec(Codec):
             leader, new = self.leaders.get(j, j), table.iloc[:, j]
             if j in self.placeholders:
                 owners = people if j in self.personal else None
-                new = self.placeholders[j].make(new.isna().to_numpy(), owners)
+                new = self.placeholders[j].make(new.isna().to_numpy(), rng, owners)
             elif leader in self.scales:
                 if leader in self.leaders.values():
                     own = self._follow(j, leader, quantiles[:, variables[j]])

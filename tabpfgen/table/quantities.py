@@ -42,6 +42,8 @@ class Quantities:
         self.is_compact = not self.is_timed and _are_compact_dates(known)
         self.is_date = self.is_compact or held.startswith("date")
         self.zone = getattr(getattr(cells.dtype, "pyarrow_dtype", cells.dtype), "tz", None)
+        # The zone whose clocks tell the hour, which another column may show to be a different one.
+        self.clock_zone = self.zone
         # Local midnights are whole days apart, whatever the clocks do in between.
         self.is_local = False
         if self.zone is not None:
@@ -80,9 +82,9 @@ class Quantities:
 
     def offsets(self, days: Floats) -> Floats:
         """Return by how many days the column's time zone is ahead of its floats."""
-        if self.zone is None or self.is_local:
+        if self.clock_zone is None or self.is_local:
             return np.zeros(len(days))
-        wall = as_moments(days).tz_convert(self.zone).tz_localize(None)
+        wall = as_moments(days).tz_convert(self.clock_zone).tz_localize(None)
         return np.round((to_floats(pd.Series(wall)) / DAY - days) * 1440) / 1440
 
     def write(self, floats: Floats, offsets: Floats | None = None) -> pd.Series:

@@ -34,7 +34,8 @@ def are_codes(values: Floats, counts: Ints) -> bool:
     # Prices end in the same few digits.
     is_round = np.bincount((values % 10).astype(int)).max() > len(values) / 2
     is_sparse = high - low > _CODE_SPACING * len(values)
-    return is_even and is_sparse and not is_round and len(values) < _CODE_SHARE * counts.sum()
+    is_repeated = len(values) < _CODE_SHARE * counts.sum()
+    return bool(is_even and is_sparse and is_repeated and not is_round)
 
 
 class Scale:

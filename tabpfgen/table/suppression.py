@@ -6,17 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pandas.api.types import infer_dtype
 
 from tabpfgen._arrays import Bools, Ints
 from tabpfgen.table.owners import Owners
 from tabpfgen.table.written import FEW_VALUES
 
-EMAIL = r"[^@\s]+@[^@\s]+\.\w+"
 # Shares of the people: the least in categories that are shown, and the most in those that just are.
 _SHOWN, _AT_THRESHOLD, _AT_THRESHOLD_NOISE = 0.25, 0.05, 0.7
-# Numbers too long for their dtype to hold longer ones give way to short ones, if all exceed this.
-_MOST_MADE = 10**12
 _DONORS = 200
 _DONOR_COLUMNS = 100
 
@@ -83,44 +79,3 @@ def forget_categories(cells: pd.Series, real: pd.Series, shown: pd.Series) -> pd
         used = pa.array(cells).cast(arrow_type.value_type).dictionary_encode().cast(arrow_type)
         return pd.Series(used, cells.index, cells.dtype, cells.name)
     return cells
-
-
-class Placeholders:
-    """Fresh values for an id column: all different, in every call, and none of them real."""
-
-    def __init__(self, cells: pd.Series) -> None:
-        self.dtype, self.made = cells.dtype, 0
-        values = cells.dropna()
-        self.form = None
-        if infer_dtype(values) in ("integer", "floating", "mixed-integer-float"):
-            # A round number above every real id says no more than how many digits they have.
-            self.made = 10 ** len(str(int(max(values.max(), 0))))
-            if self._dtype(self.made + 1) is object and not values.between(0, _MOST_MADE).any():
-                self.made = 0
-            return
-        texts = values.astype(str)
-        stem = "synthetic"
-        while texts.str.startswith(stem).any():
-            stem += "x"
-        is_email = len(texts) and texts.head(100).str.fullmatch(EMAIL).mean() > 0.5
-        self.form = stem + "-{}" + "@example.invalid" * bool(is_email)
-
-    def make(self, missing: Bools, owners: Owners | None = None) -> pd.Series:
-        """Return a placeholder for each row or owner, in the column's dtype if that can hold it."""
-        places = range(len(missing)) if owners is None else owners.of_rows.tolist()
-        numbers = [self.made + 1 + place for place in places]
-        self.made = max(numbers, default=self.made)
-        cells = pd.Series([self.form.format(n) if self.form else n for n in numbers], dtype=object)
-        return cells.mask(missing, None).astype(self._dtype(self.made))
-
-    def _dtype(self, largest: int) -> Any:
-        if isinstance(self.dtype, pd.CategoricalDtype):
-            return "category"
-        if self.form:
-            return self.dtype if pd.api.types.is_string_dtype(self.dtype) else object
-        plain = np.dtype(getattr(self.dtype, "numpy_dtype", self.dtype))
-        if plain.kind == "f":
-            return self.dtype if largest <= 2 ** np.finfo(plain).nmant else object
-        if plain.kind == "O" or largest <= np.iinfo(plain).max:
-            return self.dtype
-        return "Int64" if largest < 2**63 else object

@@ -15,7 +15,7 @@ from tabpfgen.table.quantities import as_moments
 from tabpfgen.table.rules.columns import Column
 from tabpfgen.table.rules.steps import Step, Values
 
-# In days. A part is modelled only if the dates span `_CYCLES` of its periods, or it would blur them.
+# In days. A part is modelled only if the dates span so many periods, or it would blur them.
 PERIODS = {"month": 365.25, "day": 30.44, "weekday": 7.0, "time": 1.0}
 _CYCLES = {"month": 2.5, "day": 6, "weekday": 6, "time": 4}
 # The chance that an even and unrelated part is modelled, which costs little.

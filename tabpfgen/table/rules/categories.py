@@ -32,8 +32,13 @@ class _Mark(NamedTuple):
     rows: Bools
 
 
-def find_blanks(sample: Sample, computed: Collection[int] = ()) -> list[NotApplicable]:
-    """Return where cells are missing, 0 or one category because another column says so."""
+def find_blanks(
+    sample: Sample, computed: Collection[int], *, by_missing: bool = True
+) -> list[NotApplicable]:
+    """Return where cells are missing, 0 or one category because another column says so.
+
+    With `by_missing`, it may say so by a missing cell of its own.
+    """
     x, marks = sample.x, list[_Mark]()
     has_zeros = (x == 0).sum(0) > 2
     is_few = (sample.n_values <= _FEW_LEVELS) & sample.usable
@@ -52,6 +57,7 @@ def find_blanks(sample: Sample, computed: Collection[int] = ()) -> list[NotAppli
     is_pure = (shared >= sizes - np.floor(DIRTY * sizes + (sizes >= 20))) & (
         owners[blanks, None] != owners
     )
+    is_pure &= by_missing | ~np.isnan([mark.value for mark in marks])
     surprise = -np.log(sizes[blanks, None] / len(x)) * shared * is_pure
     found: list[tuple[tuple[Any, ...], Bools, NotApplicable]] = []
     for place in np.flatnonzero(surprise.sum(1) > 15):
@@ -111,8 +117,8 @@ def _judge(
             and is_proven(sign.rows, blank.rows, chance, n_tried)
         ]
         # Zeros go together in any sparse table, and a rule accounts for most of the blanks.
-        is_rule = is_missing or not (is_category or sample.is_number[when])
-        is_rule &= sum(sign.rows.sum() for sign in signs) > blank.rows.sum() / 2
+        is_rule = bool(is_missing) or not (is_category or sample.is_number[when])
+        is_rule &= bool(sum(sign.rows.sum() for sign in signs) > blank.rows.sum() / 2)
     signs = [sign for sign in signs if sample.count(sign.rows, [when])]
     if not is_rule or not signs:
         return None

@@ -55,10 +55,6 @@ class Change:
             )
             self.kinds += [column.kind for column in plan.added.values()]
 
-    def is_modelled(self, column: int) -> bool:
-        """Whether new rows have a column's cells as they were drawn."""
-        return column not in self.plan.steps and column not in self.plan.sources(self.order)
-
     def restore(
         self,
         table: pd.DataFrame,
@@ -71,7 +67,7 @@ class Change:
         """Return the real table's columns for decoded rows. The `fixed` ones stay as they are."""
         plan, columns = self.plan, self.columns
         if not self.order or not len(table):
-            return self._empty() if plan.modelled else table
+            return columns.table[:0] if plan.modelled else table
         drawn = {j: self._read(j, table, codec, quantiles) for j in plan.sources(self.order)}
         # The same rows must restore alike, or they could not be checked before they are given out.
         luck = quantiles.sum(1) * 1e6 % 1 if quantiles.size else rng.random(len(table))
@@ -100,9 +96,6 @@ class Change:
                 cells[j] = put(cells[j], moved, columns[j].write(x[j][moved]))
         return pd.concat(cells, axis=1, ignore_index=True).set_axis(columns.table.columns, axis=1)
 
-    def _empty(self) -> pd.DataFrame:
-        return self.columns.table[:0]
-
     def _read(self, j: int, table: pd.DataFrame, codec: Codec, quantiles: Floats) -> Floats:
         if j not in self.plan.modelled:
             return self.columns[j].read(table.iloc[:, j])
@@ -126,7 +119,7 @@ class Change:
                 luck = x[-2 if own.is_personal else -1] * (1009 + 97 * j + turn) % 1
                 x[j] = step(x, own, luck)
                 if not turn and j in self.plan.dropped and np.isnan(own.values).any():
-                    x[j] = np.where(np.isnan([x[k] for k in step.reads]).any(0), np.nan, x[j])
+                    x[j] = np.where(steps.any_missing(x[k] for k in step.reads), np.nan, x[j])
         return x
 
     def _is_wrong(self, j: int, x: Values) -> Bools:
@@ -152,9 +145,9 @@ class Change:
         pulls, moved = _PULLS.repeat(3 * len(rows)), []
         for k in plan.sources([j]) - tied - plan.kept - plan.dropped:
             own = plan.added[k] if k in plan.added else self.columns[k]
-            is_respelt = any(isinstance(step, steps.Respell) for step in plan.steps.get(k, ()))
+            is_clock = any(isinstance(step, steps.Clock) for step in plan.steps.get(k, ()))
             is_free = own.is_personal == self.columns[j].is_personal or not own.is_personal
-            if own.is_number and own.is_plain and is_free and (own.is_date or not is_respelt):
+            if own.is_number and own.is_plain and is_free and not is_clock:
                 goals = np.repeat([np.nanmedian(own.values), *own.span], len(rows))
                 pulled = tries[k] + pulls * (np.tile(goals, len(_PULLS)) - tries[k])
                 tries[k] = own.snap(pulled)

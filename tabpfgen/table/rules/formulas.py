@@ -10,7 +10,7 @@ Rousseeuw and Van Driessen, Computing LTS regression for large data sets, DMKD 1
 
 from collections.abc import Iterator
 from itertools import permutations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -164,7 +164,7 @@ class Formulas:
 
         steps = {k: abs(weight) * self.columns[k].step for k, weight in weights.items()}
 
-        def merit(k: int) -> tuple[float, ...]:
+        def merit(k: int) -> tuple[Any, ...]:
             is_alone = (signs == np.sign(weights[k])).sum() == 1
             if is_product:
                 return -np.nanmedian(self.columns[k].step / np.exp(x[:200, k])), is_alone, k
@@ -176,8 +176,8 @@ class Formulas:
         options = []
         for k in sorted(set(weights) & set(self.numbers), key=merit, reverse=True)[:4]:
             if own := fit if k == j else _fit(x, k, [i for i in weights if i != k]):
-                texts = self._products(k, own) if is_product else self._sums(k, own)
-                options.append((k, own.terms, list(dict.fromkeys(texts))))
+                written = self._products(k, own) if is_product else self._sums(k, own)
+                options.append((k, own.terms, list(dict.fromkeys(written))))
                 if self._accept(*options[-1]):
                     return True
         for k, inputs, texts in options:
@@ -260,9 +260,9 @@ class Formulas:
                 break
         share, text, computed, reach, tolerance = best
         rows = self._telling(y, computed, reach, usual)
-        if _PART < share < 1 and not slack and (extra := self._extra(j, inputs, computed, reach)):
-            if self._accept(j, [*inputs, extra[0]], [f"{text} {extra[1]}"]):
-                return True
+        extra = _PART < share < 1 and not slack and self._extra(j, inputs, computed, reach)
+        if extra and self._accept(j, [*inputs, extra[0]], [f"{text} {extra[1]}"]):
+            return True
         if share < part or len(np.unique(y[rows])) < 4:
             return False
         chance = (np.abs(np.roll(y[rows], 1) - computed[rows]) <= reach[rows]).mean()
@@ -316,7 +316,7 @@ class Formulas:
 
 
 def _correlations(x: Floats) -> tuple[Floats, Floats]:
-    """Return the correlations, in which far-off rows count less, and the shares of missing cells."""
+    """Return the correlations, with far-off rows counting less, and the shares of missing cells."""
     is_missing = np.isnan(x)
     z = np.where(is_missing, 0, x)
     z = np.where(is_missing, 0, z - z.sum(0) / (~is_missing).sum(0).clip(1))

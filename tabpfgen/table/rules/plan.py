@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,7 @@ from tabpfgen.table.constraints import (
     Together,
     label_of,
 )
-from tabpfgen.table.expressions import can_solve, compute, parse, to_minutes
+from tabpfgen.table.expressions import DAY_MINUTES, Call, can_solve, compute, parse, to_minutes
 from tabpfgen.table.rules import calendars, steps
 from tabpfgen.table.rules.columns import Column, Columns
 from tabpfgen.table.rules.evidence import DIRTY, is_tight
@@ -58,6 +59,7 @@ class Plan:
         self._void: dict[int, Bools] = {}
         self._switches: dict[int, int] = {}
         self._gaps: dict[int, float] = {}
+        self._zones: dict[int, ZoneInfo] = {}
 
     def add(self, declared: Sequence[Constraint], found: Sequence[Constraint]) -> None:
         """Give the rules their steps, and leave out found ones for which no column is free."""
@@ -81,21 +83,20 @@ class Plan:
 
     def add_calendars(self, others: dict[int, Any], places: Iterable[int]) -> None:
         """Model the parts of dates and times. They may be related to the `others`."""
+        clocks = []
         for j in places:
             column = self.columns[j]
-            is_free = j not in self.settled and j not in self.kept
             if column.quantities is None or j == self.target or not column.is_plain:
                 continue
-            if is_free and column.quantities.is_compact:
-                self.modelled.setdefault(j, column.values)
-                self._put(steps.Respell(j, (), is_clock=False))
-            elif is_free and not column.is_date and calendars.is_clock(column.values):
-                if column.quantities.is_timed or column.step >= 50:
-                    continue
-                self.modelled[j] = to_minutes(self.modelled.get(j, column.values))
-                self._put(steps.Respell(j, (), is_clock=True))
+            if column.quantities.is_compact and j not in self.settled | self.kept:
+                self.modelled[j] = column.values
             if column.is_date and (j not in self.settled or j in self._gaps):
                 self._add_calendar(j, np.column_stack([v for k, v in others.items() if k != j]))
+            elif not column.quantities.is_timed and calendars.is_clock(column.values):
+                clocks.append(j)
+        for j in clocks:
+            if self._can_write(j, []):
+                self._add_clock(j, clocks)
 
     def finish(self) -> list[int]:
         """Leave out of the model what the steps restore, and return the columns in their order."""
@@ -108,7 +109,7 @@ class Plan:
         for j in self.dropped:
             is_missing = np.isnan(self.columns[j].values) & ~self._void.get(j, np.False_)
             reads = [k for k in self.steps[j][0].reads if k < self.width]
-            is_missing &= ~np.isnan([self.columns[k].values for k in reads]).any(0)
+            is_missing &= ~steps.any_missing(self.columns[k].values for k in reads)
             self.modelled[j] = np.where(is_missing, np.nan, 0)
         for own in self.steps.values():
             own.sort(key=lambda step: step.stage)
@@ -175,7 +176,7 @@ class Plan:
         (result, *inputs), tree = places, parse(rule.text)[1]
         names = dict(zip(rule.columns[1:], inputs, strict=True))
         options = [result]
-        if result in self.kept and not rule.partial:
+        if isinstance(tree, str) if rule.partial else result in self.kept:
             solvable = [j for name, j in names.items() if can_solve(tree, name)]
             options += sorted(solvable, key=lambda j: -self.columns[j].codes.max())
         for j in options:
@@ -188,6 +189,8 @@ class Plan:
             if rule.partial:
                 is_known = ~np.isnan(computed + self.columns[j].values)
                 return self._add_switch(step, rule.holds(self.columns.table) & is_known)
+            if isinstance(tree, Call) and isinstance(zone := tree.arguments[-1], ZoneInfo):
+                self._zones[inputs[0]] = zone
             # A teacher of the target must see all the columns that decide it.
             self._settle(step, ~np.isnan(computed), drops=j == result and self.target not in places)
             return True
@@ -200,6 +203,10 @@ class Plan:
         codes = self.modelled[switch := self._switches[step.column]]
         codes[holds & (codes == 0)] = code = int(codes.max()) + 1
         self.added[switch] = replace_values(self.columns, codes, "categorical")
+        pair = {step.column, *step.reads}
+        for bound in (own for j in pair for own in self.steps.get(j, ())):
+            if isinstance(bound, steps.Bound) and {bound.column, *bound.reads} == pair:
+                bound.mirrors = True  # The switch alone says which rows are equal.
         self._put(replace(step, reads=(*step.reads, switch), switch=(switch, code)))
         return True
 
@@ -220,7 +227,7 @@ class Plan:
                 gap = self._new(np.where(is_met, gaps.round(9), np.nan), "numeric")
                 self._settle(steps.Shift(j, (anchor, gap), side), is_known, drops=True)
                 self._gaps[j] = float(np.nanmedian(gaps))
-            mirrors = (gaps == 0).sum() < _HEAP_SHARE * is_known.sum()
+            mirrors = bool((gaps == 0).sum() < _HEAP_SHARE * is_known.sum())
             self._put(steps.Bound(j, (anchor,), side, strict, mirrors))
             return True
         # Two computed columns are kept in order by moving what they are computed from.
@@ -279,9 +286,21 @@ class Plan:
         self.settled.update(free)
         return bool(free)
 
+    def _add_clock(self, j: int, clocks: list[int]) -> None:
+        """Model times such as 1435 in minutes, since an earlier such time if one is always near."""
+        minutes, reads = to_minutes(self.columns[j].values), tuple[int, ...]()
+        for k in (k for k in clocks if k < j and self._can_write(j, [k])):
+            gaps = (minutes - to_minutes(self.columns[k].values)) % DAY_MINUTES
+            if np.isnan(gaps).sum() == np.isnan(minutes).sum() and is_tight(gaps, minutes):
+                minutes, reads = gaps, (k,)
+                break
+        self.modelled[j] = minutes
+        self.steps.setdefault(j, []).insert(0, steps.Clock(j, reads))
+
     def _add_calendar(self, j: int, others: Floats) -> None:
         column, spikes = self.columns[j], calendars.find_spikes(self.columns[j].values)
         assert column.quantities is not None
+        column.quantities.clock_zone = self._zones.get(j, column.quantities.zone)
         zones = None if column.quantities.is_compact else zone_offsets(column.cells)
         wall = column.values + (
             column.quantities.offsets(column.values) if zones is None else zones

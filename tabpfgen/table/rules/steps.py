@@ -4,19 +4,21 @@ A step gets the columns as floats in `x`, and a number from 0 to 1 for each row 
 returns the new values of its `column`. A column's steps run in the order of their `stage`.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
 from tabpfgen._arrays import Bools, Floats, Ints, nearest
-from tabpfgen.table.expressions import Node, compute, solve, to_clock
+from tabpfgen.table.expressions import Node, compute, solve, to_clock, to_minutes
 from tabpfgen.table.rules.columns import Column, Columns
 
 type Values = dict[int, Floats]
 
 # In a row with an unknown combination, each modelled cell is taken to be right with these odds.
-_TRUST = 20.0
+# Other columns follow a number more closely than they do one of many categories.
+_TRUST, _NUMBER_TRUST = 20.0, 5000.0
 # Numbers agree if their quantiles are about this close.
 _NEAR = 0.02
 _CHUNK_CELLS = 2_000_000
@@ -38,14 +40,12 @@ class Step:
 
 
 @dataclass(eq=False)
-class Respell(Step):
-    """The column is modelled in a unit without holes: days, or minutes for times such as 1435."""
-
-    is_clock: bool
+class Clock(Step):
+    """Times such as 1435 are modelled as minutes since midnight, or since the column it reads."""
 
     def __call__(self, x: Values, own: Column, luck: Floats) -> Floats:
-        """Return the values as the column has them."""
-        return to_clock(x[self.column]) if self.is_clock else x[self.column]
+        """Return the times as the column writes them."""
+        return to_clock(x[self.column] + sum(to_minutes(np.nan_to_num(x[j])) for j in self.reads))
 
 
 @dataclass(eq=False)
@@ -65,15 +65,19 @@ class Compute(Step):
         """A partial formula overrules what the column would be without it."""
         return 0 if self.switch is None else 2
 
-    def __call__(self, x: Values, own: Column, luck: Floats) -> Floats:
-        """Return the computed values, and the modelled ones where the formula has none."""
+    def values(self, x: Values, own: Column) -> Floats:
+        """Return what the formula gives, on the column's grid, or NaN where it gives nothing."""
         columns = {name: x[j] for name, j in self.places.items()}
         if self.column == self.result:
             new = compute(self.tree, columns)
         else:
             name = next(name for name, j in self.places.items() if j == self.column)
             new = solve(self.tree, name, x[self.result], columns)
-        new = new if own.quantities is None else own.quantities.round(new)
+        return new if own.quantities is None else own.quantities.round(new)
+
+    def __call__(self, x: Values, own: Column, luck: Floats) -> Floats:
+        """Return the computed values, and the modelled ones where the formula has none."""
+        new = self.values(x, own)
         wanted = ~np.isnan(new) & ~np.isnan(x[self.column])
         if self.switch is not None:
             wanted &= (x[self.switch[0]] == self.switch[1]) & (new == new.clip(*own.span))
@@ -181,7 +185,9 @@ class Combinations:
                     new, known = (ladder.searchsorted(own[:, k]) for own in (cells, self.cells))
                     agrees = np.exp(-np.abs(new[:, None] - known) / len(ladder) / _NEAR)
                 shares = agrees @ self.counts / self.counts.sum()
-                odds *= 1 + _TRUST * agrees / (shares[:, None] + 1e-12)
+                odds *= 1 + (_TRUST if ladder is None else _NUMBER_TRUST) * agrees / (
+                    shares[:, None] + 1e-12
+                )
         return odds
 
 
@@ -205,6 +211,11 @@ class Choose(Step):
             found = known[picks, places.index(self.column)]
             new[rows] = np.where(totals[:, -1] > 0, found, new[rows])
         return np.where(new == _ABSENT, np.nan, new)
+
+
+def any_missing(columns: Iterable[Floats]) -> Bools:
+    """Whether each row lacks a value in any of the columns."""
+    return np.isnan(np.array(list(columns))).any(0)
 
 
 def is_among(values: Floats, marks: Floats) -> Bools:
