@@ -1,6 +1,6 @@
 """The search for cells that do not apply, for look-ups, and for combinations that never occur."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -138,7 +138,7 @@ class Lookups:
     """
 
     def __init__(
-        self, sample: Sample, computed: Collection[int], blanks: list[NotApplicable]
+        self, sample: Sample, computed: Mapping[int, list[int]], blanks: list[NotApplicable]
     ) -> None:
         self.sample, self.found = sample, list[Lookup | Together]()
         self.n_values = n_values = sample.n_values + sample.missing.any(0)
@@ -149,6 +149,7 @@ class Lookups:
         self.codes = np.array(codes, dtype=np.int16).T.copy()
         self.by_chance = np.array([_disagreement(own) for own in codes])
         self.is_free = ~np.isin(self.repeated, list(computed))
+        self.computed = computed
         # That a flag is set where a number is 0 is better said the other way round.
         self.blanked = {
             (rule.column, rule.when)
@@ -210,6 +211,7 @@ class Lookups:
         pairs = pairs[:, is_tied & (np.diff(sample.people[rows]) != 0)]
         if not pairs.size:
             return self.by_chance
+        is_fine = sample.is_number[keys[0]] and self.n_values[keys[0]] > _FEW_LEVELS
         few = pairs[:, :: pairs.shape[1] // _SCREEN_ROWS + 1]
         rates: Floats = (codes[few[0]] != codes[few[1]]).sum(0, dtype=np.int16) / few.shape[1]
         for k in np.flatnonzero(self.is_free & (rates < 4 * _LEFT * baseline)):
@@ -217,13 +219,18 @@ class Lookups:
             if (
                 j in keys
                 or (sample.name(keys[0]), sample.name(j)) in self.blanked
-                or any(j in self.keys.get(key, ()) for key in keys)
+                or any(j in self.keys.get(key, self.computed.get(key, ())) for key in keys)
             ):
                 continue
             left = (codes[pairs[0], k] != codes[pairs[1], k]).mean()
             # Where the key is known, the column may vary less than it does in the table.
             chance = min(baseline[k], _disagreement(codes[pairs.ravel(), k]))
             if left > _LEFT * chance or _is_withheld(sample, j, keys):
+                continue
+            # Along a number, a close relation would pass for a dirty look-up.
+            n_changes = np.count_nonzero(np.diff(codes[rows, k]))
+            is_blurred = n_changes > 2 * self.n_values[j] + DIRTY * len(rows) / 2
+            if left and is_blurred and is_fine:
                 continue
             n_pairs = min(pairs.shape[1], sample.count(~sample.missing[:, keys[0]], [j, *keys]))
             if sample.is_beyond_chance(n_pairs, 1 - left, 1 - chance, len(rates) ** 3):

@@ -8,6 +8,7 @@ References
 Rousseeuw and Van Driessen, Computing LTS regression for large data sets, DMKD 12 (2006).
 """
 
+import re
 from collections.abc import Iterator
 from itertools import permutations
 from typing import Any, NamedTuple
@@ -104,7 +105,8 @@ class Formulas:
     def _search_logs(self) -> None:
         """Find the columns that are another's logarithm."""
         head = self.sample.x[: _FIT_ROWS // 20, self.numbers]
-        small = np.flatnonzero(np.fmax.reduce(np.abs(head)) < 30)
+        sizes = np.fmax.reduce(np.abs(head))
+        small = np.flatnonzero((sizes > 0.5) & (sizes < 30))
         for text, logs in (("log({})", np.log(head)), ("log({} + 1)", np.log1p(head))):
             close = np.zeros((len(small), len(self.numbers)), dtype=np.int8)
             # The first rows rule out nearly all pairs.
@@ -180,10 +182,11 @@ class Formulas:
                 options.append((k, own.terms, list(dict.fromkeys(written))))
                 if self._accept(*options[-1]):
                     return True
-        for k, inputs, texts in options:
-            if self._accept(k, inputs, texts, 1 if is_product else 2):
-                return True
-        return any(self._accept(*option, part=_PART) for option in options[:1])
+        # Weights that were fitted, and roots, would bring any smooth relation within reach.
+        options = [(k, own, [t for t in texts if _is_simple(t)]) for k, own, texts in options]
+        return any(self._accept(*option, slack=True) for option in options) or any(
+            self._accept(*option, part=_PART) for option in options[:1]
+        )
 
     def _rounding(self, j: int, fit: _Fit, is_product: bool) -> float:
         """Return the most misfit that the columns' rounding could cause."""
@@ -205,6 +208,8 @@ class Formulas:
             if len(names) == 2 and set(fit.terms) <= set(self.dates) and abs(weights[0]) < 0.01:
                 yield f"years({names[weights.argmin()]}, {names[weights.argmax()]})"
             yield f"floor({text})"
+            if len(names) > 1 and (weights % 1).any():
+                continue
             rest = x[:, j] - x[:, fit.terms] @ weights
             low, high = np.nanquantile(rest, [DIRTY, 1 - DIRTY])
             for middle in ((low + high) / 2, np.nanmedian(rest)):
@@ -231,7 +236,7 @@ class Formulas:
             yield (_spell(factor) + text).removeprefix("1 * ")
 
     def _accept(
-        self, j: int, inputs: list[int], texts: list[str], slack: int = 0, part: float = 1 - DIRTY
+        self, j: int, inputs: list[int], texts: list[str], slack: bool = False, part: float = 1 - DIRTY
     ) -> bool:
         """Keep the text that holds best, if that is good enough and far better than chance.
 
@@ -266,7 +271,7 @@ class Formulas:
         if share < part or len(np.unique(y[rows])) < 4:
             return False
         chance = (np.abs(np.roll(y[rows], 1) - computed[rows]) <= reach[rows]).mean()
-        is_vague = bool(slack) or part == _PART
+        is_vague = slack or part == _PART
         # Each weight was free to fit a row, and a wide tolerance is met by any close relation.
         n_rows = sample.count(rows, [j, *inputs]) - 2 * len(inputs)
         if chance > (0.03 if is_vague else 0.5) or (
@@ -387,6 +392,12 @@ def _simplest(value: float, error: float, is_timed: bool, reciprocal: bool = Tru
             if abs(option - value) <= error:
                 return option
     return value
+
+
+def _is_simple(text: str) -> bool:
+    """Whether a formula has no root, and at most one number but for squares."""
+    bare = re.sub(r"`(?:[^`]|``)*`|\b[^\W\d]\w*|\*\* 2\b", "", text)
+    return "**" not in bare and len(re.findall(r"[\d.e]+", bare)) <= 1
 
 
 def _spell(number: float) -> str:

@@ -12,7 +12,7 @@ from tabpfgen.table.rules.evidence import DIRTY, Sample, is_tight
 # All pairs are compared in a few rows, and at most so many of them then in all rows.
 _SCREEN_CELLS, _SCREEN_ROWS, _MAX_TRIED = 20_000_000, (40, 1000), 400
 # An order that fails in more rows than this share, where columns are shuffled, is worth a step.
-_AT_RISK = 0.005
+_AT_RISK = 0.02
 # Equal cells are a rule from this share of the rows, and this many times what close cells explain.
 _PART, _EXCESS = 0.02, 4
 # A column is modelled as a copy of at most this many others.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tabpfgen.table.constraints import Constraint
+from tabpfgen.table.constraints import Constraint, Lookup
 from tabpfgen.table.rules.categories import Lookups, find_blanks
 from tabpfgen.table.rules.columns import Columns
 from tabpfgen.table.rules.evidence import Sample
@@ -22,5 +22,7 @@ def find_rules(columns: Columns) -> list[Constraint]:
     with np.errstate(all="ignore"):
         formulas = Formulas(sample)
         blanks = find_blanks(sample, formulas.found)
-        lookups = Lookups(sample, formulas.found, blanks).found
+        lookups = Lookups(sample, formulas.inputs, blanks).found
+        tied = [set(rule.columns) for rule in lookups if isinstance(rule, Lookup)]
+        blanks = [rule for rule in blanks if rule.blank is None or set(rule.columns) not in tied]
         return [*formulas.found.values(), *lookups, *blanks, *find_pairs(sample, formulas.inputs)]
