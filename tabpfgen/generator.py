@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import chain
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -20,7 +21,7 @@ from tabpfgen.core.blocks import BLOCK_ROWS, Maker, run_blocks
 from tabpfgen.core.class_energy import CONTEXT_ROWS
 from tabpfgen.core.labels import label_batches
 from tabpfgen.core.private_rows import PrivateSource
-from tabpfgen.core.redraw import redraw_invalid
+from tabpfgen.core.redraw import complete_rows, redraw_invalid
 from tabpfgen.core.training_rows import Settings, Source
 from tabpfgen.model._tabpfn import load_model
 from tabpfgen.privacy.bounding import rows_to_fit
@@ -79,8 +80,10 @@ class TabPFGen(BaseEstimator):
         inferred.
     target_type : {"auto", "classes", "continuous"}, default="auto"
         "auto" reads whole numbers as classes when there are at most 50 different ones.
-    constraints : list of Between, Below and Together, optional
+    constraints : list of Between, Below, Together, Formula, Lookup and NotApplicable, optional
         Rules for every new row. Real rows that break one are not learnt from.
+    rules : "auto" or None, default="auto"
+        "auto" finds the rules that the table obeys, and new rows obey them too.
     person : "auto", column name, list of column names or None, default="auto"
         With "private", what says whose row it is; a level of the index counts as a column. "auto"
         finds it from the content, and None means that everyone has one row.
@@ -110,6 +113,8 @@ class TabPFGen(BaseEstimator):
         Whom "private" found: `basis`, `columns`, `n_people` and `n_rows`. `str` gives one line.
     column_treatments_ : dict or None
         What "private" does with each column, in a few words.
+    rules_ : list
+        The rules that were found, which can be passed back as `constraints`.
     column_types_ : dict
         The type of each column.
     target_type_ : {"classes", "continuous", None}
@@ -128,6 +133,7 @@ class TabPFGen(BaseEstimator):
         "column_types": [Mapping, None],
         "target_type": [StrOptions({"auto", "classes", "continuous"})],
         "constraints": [list, tuple, None],
+        "rules": [StrOptions({"auto"}), None, "boolean"],
         "person": [Hashable, list],
         "min_count": [Interval(Integral, 1, None, closed="left")],
         "smoothing": [Interval(Real, 1, MAX_SMOOTHING, closed="both")],
@@ -149,6 +155,7 @@ class TabPFGen(BaseEstimator):
         column_types: Mapping[Any, str] | None = None,
         target_type: str = "auto",
         constraints: Sequence[Constraint] | None = None,
+        rules: str | None = "auto",
         person: Hashable | list[Hashable] = "auto",
         min_count: int = 5,
         smoothing: float = 1.0,
@@ -166,6 +173,7 @@ class TabPFGen(BaseEstimator):
         self.column_types = column_types
         self.target_type = target_type
         self.constraints = constraints
+        self.rules = rules
         self.person = person
         self.min_count = min_count
         self.smoothing = smoothing
@@ -204,11 +212,18 @@ class TabPFGen(BaseEstimator):
             table, target, _ = keep_valid_rows(table, target, self._constraints)
             limit = np.clip(_FIT_CELLS // table.shape[1], *_FIT_ROWS)
             rows = at_most(limit, target.codes, self._rng)
-            self._table = LabelledTable(table, target, rows, self.column_types, self._constraints)
+            self._table = LabelledTable(
+                table,
+                target,
+                rows,
+                self.column_types,
+                self._constraints,
+                finds_rules=bool(self.rules),
+            )
             settings = self._settings(method)
             self._source = Source(self._table.encoded, self._table.labels, settings, self._rng)
             self.column_types_ = self._table.column_types
-        classes = self._table.classes
+        classes, self.rules_ = self._table.classes, self._table.rules
         self.method_, self.target_type_ = method, self._table.target_type
         self.classes_ = None if classes is None else classes.to_numpy()
         return self
@@ -232,7 +247,14 @@ class TabPFGen(BaseEstimator):
         limit = int(np.clip(_FIT_CELLS // whole.shape[1], *_PRIVATE_FIT_ROWS))
         rows = rows_to_fit(owners, target.codes, limit, min_count, rng)
         self._table = LabelledTable(
-            whole, target, rows, reading.types, self._constraints, min_count, owners.take(rows)
+            whole,
+            target,
+            rows,
+            reading.types,
+            self._constraints,
+            min_count,
+            owners.take(rows),
+            finds_rules=bool(self.rules),
         )
         model = None if self.n_steps == 0 else (self.model, self.device)
         protection = Protection(min_count, self.smoothing, n_rows / len(whole))
@@ -247,7 +269,7 @@ class TabPFGen(BaseEstimator):
         }
 
     def sample(
-        self, n_rows: int, y: Any = None, where: Mapping[Any, Any] | None = None
+        self, n_rows: int | None = None, y: Any = None, where: Any = None
     ) -> tuple[Any, Any]:
         """Return `n_rows` new rows and their targets, in the containers that `fit` was given.
 
@@ -256,20 +278,24 @@ class TabPFGen(BaseEstimator):
         both ends, or None for a missing cell; the other columns, and the classes, follow from
         those. Every call gives different rows, of different people. A person's rows follow one
         another, unless `y` names a class for each row.
+
+        With a DataFrame as `where`, each of its rows gets one new row, which has those cells.
         """
         (rows,) = self._sample(n_rows, y, where, is_split=False)
         return rows
 
     def sample_batches(
-        self, n_rows: int, y: Any = None, where: Mapping[Any, Any] | None = None
+        self, n_rows: int | None = None, y: Any = None, where: Any = None
     ) -> Iterator[tuple[Any, Any]]:
         """Yield as many rows of each class as `sample` returns, in batches of bounded memory."""
         return self._sample(n_rows, y, where, is_split=True)
 
-    def _sample(
-        self, n_rows: int, y: Any, where: Mapping[Any, Any] | None, is_split: bool
-    ) -> Iterator[tuple[Any, Any]]:
+    def _sample(self, n_rows: Any, y: Any, where: Any, is_split: bool) -> Iterator[tuple[Any, Any]]:
         check_is_fitted(self)
+        if isinstance(where, pd.DataFrame):
+            if n_rows not in (None, len(where)):
+                raise ValueError(f"n_rows is {n_rows}, but where has {len(where)}. Leave it out.")
+            n_rows, is_split = len(where), False
         check_scalar(n_rows, "n_rows", Integral, min_val=0)
         check_request(n_rows, "n_rows")
         table, source, rng = self._table, self._source, self._rng
@@ -277,7 +303,16 @@ class TabPFGen(BaseEstimator):
         batches = label_batches(
             n_rows, y, table.classes, source.shares, batch_rows if is_split else n_rows, rng
         )
-        first, conditions = next(batches), self._read_conditions(where)
+        if isinstance(source, PrivateSource) and isinstance(where, Mapping | pd.DataFrame):
+            if (table := table.keeping(where)) is not self._table:
+                source = PrivateSource(table, self.min_count, source.smoothing, None, rng)
+            if isinstance(where, pd.DataFrame) and self._reading is not None:
+                completer = partial(source.completer, keep_labels=y is not None, rng=rng)
+                keys = self._reading.people.columns
+                new = table.split(*complete_rows(where, next(batches), completer, table, keys, rng))
+                yield restore_xy(*self._reading.restore_index(*new), self._like)
+                return
+        first, conditions = next(batches), self._read_conditions(table, where)
         is_whole = isinstance(source, PrivateSource) and source.fits_a_block
         is_whole &= y is None and conditions is None
         make: Maker
@@ -319,15 +354,17 @@ class TabPFGen(BaseEstimator):
             return self.method
         return "density" if self.energy == "tilted" else "private"
 
-    def _read_conditions(self, where: Mapping[Any, Any] | None) -> Conditions | None:
-        if where is not None and not isinstance(where, Mapping):
+    def _read_conditions(
+        self, table: LabelledTable, where: Mapping[Any, Any] | None
+    ) -> Conditions | None:
+        if where is not None and not isinstance(where, Mapping | pd.DataFrame):
             raise ValueError(f"where must be a dict of columns and values; got {where!r}.")
-        if not where:
+        if where is None or not len(where):
             return None
         if self._reading is None:
             raise ValueError(f"where needs method='private', not {self.method_!r}.")
         self._reading.refuse_labels(where, "where cannot set it")
-        return self._table.conditions(where)
+        return table.conditions(where)
 
     def _settings(self, method: str) -> Settings:
         n_steps, step_size = _DEFAULTS[method]

@@ -152,7 +152,7 @@ def test_ids_names_and_free_text_become_fresh_placeholders(rng):
         assert not set(made) & set(X[name]), name
     assert b"Person" not in pickle.dumps(first)
     assert first["note"].isna().mean() == pytest.approx(0.25, abs=0.08)
-    assert first["contact"].str.endswith("@example.invalid").all()
+    assert first["contact"].str.endswith("@example.com").all()
     assert first["row"].dtype == X["row"].dtype
 
 

@@ -1,5 +1,6 @@
 """An encoded table made ready for private sampling, as a whole or under conditions."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -79,6 +80,25 @@ class PrivateSource:
             real = table.encoded, table.class_codes, table.owners
             sequence = Autoregressive(*real, self.smoothing, rng, allowed, keep_labels)
         return partial(self._make_conditional, sequence, sequence.pools(rng), allowed, pool)
+
+    def completer(
+        self, given: dict[int, Floats], keep_labels: bool, rng: np.random.Generator
+    ) -> Callable[[Ints, Owners, Ints], Rows]:
+        """Return a maker of rows whose variables have the `given` values at the asked places."""
+        table, allowed = self.table, {v: np.unique(values) for v, values in given.items()}
+        real = table.encoded, table.class_codes, table.owners
+        sequence = Autoregressive(*real, self.smoothing, rng, allowed, keep_labels)
+        pools = sequence.pools(rng)
+
+        def make(labels: Ints, people: Owners, places: Ints) -> Rows:
+            rows = sequence.start(labels)
+            for v, values in given.items():
+                rows[:, v] = values[places]
+            new = sequence.draw(rows, people, rng, pools)
+            table.settle(new.quantiles, new.codes, people, rng)
+            return new
+
+        return make
 
     def _make_conditional(
         self,

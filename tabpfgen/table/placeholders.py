@@ -43,7 +43,7 @@ class Placeholders:
         if infer_dtype(values) in ("integer", "floating", "mixed-integer-float"):
             # A round number above every real id says no more than how many digits they have.
             self.made = 10 ** len(str(int(max(values.max(), 0))))
-            is_long = values.min() >= 10 ** (_LONG_DIGITS - 1) and not (values % 1).any()
+            is_long = values.min() >= 10 ** (_LONG_DIGITS - 1) and all(v == int(v) for v in values)
             is_long &= self._dtype(self.made) == self.dtype
             if self._dtype(self.made + 1) is object and not values.between(0, _MOST_MADE).any():
                 self.made = 0

@@ -1,6 +1,7 @@
 """A table as the generator models it, and new rows of that as rows of the real table."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -82,10 +83,11 @@ class Change:
                 start |= self._pull(j, start, self._is_wrong(j, x), tied, fixed)
                 x = self._run(start, self.order, fixed)
         for step in (own[0] for own in plan.steps.values() if isinstance(own[0], steps.Compute)):
-            if step.result == plan.target and step.result not in fixed and step.switch is None:
-                # An input has been solved for, and its rounding is all that the target moves by.
-                again = steps.Compute(step.result, (), step.result, step.tree, step.places)
-                x[step.result] = again(x, columns[step.result], luck)
+            if step.result in plan.kept and step.result not in fixed and step.switch is None:
+                # An input has been solved for, and the result moves by no more than its rounding.
+                forward = replace(step, column=step.result)
+                start[step.result] = forward(x, columns[step.result], luck)
+                x = self._run(start, self.order, fixed)
 
         cells = [own for _, own in table.iloc[:, : plan.width].items()]
         for j in (j for j in drawn if j < plan.width and j not in fixed):

@@ -17,6 +17,10 @@ _LOG_ODDS = 14
 _CELLS, _ROWS = 1_000_000, (2000, 5000)
 # A gap that varies less than this, beside a column, describes the rows better than the column.
 _TIGHT = 0.5
+# A column with under this share of another's different values is taken to favour round ones.
+FINE_SHARE = 0.6
+# About the error, in quantiles, with which a generator relates one column to another.
+_BLUR = 0.03
 
 
 class Sample:
@@ -69,6 +73,21 @@ def is_tight(gaps: Floats, values: Floats) -> bool:
     """Whether the gaps from one column to another vary much less than the values do."""
     rows = gaps >= 0
     return bool(rows.sum() > 1 and _spread(gaps[rows]) < _TIGHT * _spread(values[rows]))
+
+
+def blur(values: Floats, seed: int) -> Floats:
+    """Return the values a few ranks off, as a generator would draw them."""
+    ladder = np.sort(values[~np.isnan(values)])
+    noise = np.random.default_rng(seed).normal(0, _BLUR * len(ladder), len(values))
+    places = (ladder.searchsorted(values) + noise).round().clip(0, len(ladder) - 1)
+    return ladder[places.astype(int)] + 0 * values if len(ladder) else values
+
+
+def rank_error(values: Floats, guesses: Floats) -> float:
+    """Return how many ranks apart values and guesses of them are, on average."""
+    rows = ~np.isnan(values + guesses)
+    first, second = np.sort(values[rows]).searchsorted([values[rows], guesses[rows]])
+    return float(np.abs(first - second).mean()) if rows.any() else np.inf
 
 
 def _spread(values: Floats) -> float:

@@ -28,7 +28,7 @@ from tabpfgen.table.expressions import (
     to_minutes,
 )
 from tabpfgen.table.rules.calendars import is_clock
-from tabpfgen.table.rules.evidence import DIRTY, Sample
+from tabpfgen.table.rules.evidence import DIRTY, FINE_SHARE, Sample
 
 # A column is tried if others leave less of its variance than this, plus what missing cells leave.
 _UNEXPLAINED = 0.15
@@ -36,6 +36,8 @@ _UNEXPLAINED = 0.15
 _PATIENCE = 12
 _MAX_TERMS, _MAX_FACTORS, _FIT_ROWS, _MAX_DATES = 60, 5, 600, 8
 _FEW_VALUES = 50
+# Up to this many columns, the search looks twice to see past wild cells.
+_TRIMMED_COLUMNS = 200
 # A column with this share of missing cells is tried again, as are those of so many patterns.
 _GAPPED, _MAX_PATTERNS = 0.1, 6
 # A formula that holds in this share of the rows, but not in nearly all, is a partial one.
@@ -67,6 +69,10 @@ class Formulas:
         flags = np.flatnonzero((sample.n_values == 2) & is_named).tolist()
         self.terms = self.numbers + [j for j in flags if self.columns[j].quantities is not None]
         self.dates = [j for j in self.numbers if self.columns[j].is_date]
+        # About the median of each column's absolute values other than 0.
+        ordered = np.sort(np.where(sample.x[:500] == 0, np.nan, np.abs(sample.x[:500])), axis=0)
+        self.sizes = ordered[(ordered > 0).sum(0) // 2 % len(ordered), range(len(names))]
+        self.sizes = np.nan_to_num(self.sizes, nan=1)
         if len(self.terms) > 1 and self.numbers:
             self._search_times()
             self._search_logs()
@@ -169,10 +175,10 @@ class Formulas:
         def merit(k: int) -> tuple[Any, ...]:
             is_alone = (signs == np.sign(weights[k])).sum() == 1
             if is_product:
-                return -np.nanmedian(self.columns[k].step / np.exp(x[:200, k])), is_alone, k
+                return -self.columns[k].step / self.sizes[k], is_alone, k
             # A column of round numbers would lose them, and a total is safer than a remainder.
             size = k if len(weights) == 2 else np.nanstd(x[:, k]) * abs(weights[k])
-            is_varied = n_values[k] > 0.6 * finest or finest < _FEW_VALUES
+            is_varied = n_values[k] > FINE_SHARE * finest or finest < _FEW_VALUES
             return is_varied, steps[k] <= 1.5 * min(steps.values()), is_alone, size
 
         options = []
@@ -191,7 +197,7 @@ class Formulas:
     def _rounding(self, j: int, fit: _Fit, is_product: bool) -> float:
         """Return the most misfit that the columns' rounding could cause."""
         places, weights = [j, *fit.terms], np.abs(np.r_[1, fit.weights[:-1]])
-        sizes = np.nanmedian(np.abs(self.sample.x[:200, places]), axis=0)
+        sizes = self.sizes[places]
         steps = np.array([self.columns[k].step for k in places]) + 1e-6 * sizes
         misses = weights * (steps / np.fmax(sizes, steps) if is_product else steps)
         # Whole numbers are counts and exact, but for the one that was computed.
@@ -236,7 +242,12 @@ class Formulas:
             yield (_spell(factor) + text).removeprefix("1 * ")
 
     def _accept(
-        self, j: int, inputs: list[int], texts: list[str], slack: bool = False, part: float = 1 - DIRTY
+        self,
+        j: int,
+        inputs: list[int],
+        texts: list[str],
+        slack: bool = False,
+        part: float = 1 - DIRTY,
     ) -> bool:
         """Keep the text that holds best, if that is good enough and far better than chance.
 
@@ -327,11 +338,23 @@ def _correlations(x: Floats) -> tuple[Floats, Floats]:
     z = np.where(is_missing, 0, z - z.sum(0) / (~is_missing).sum(0).clip(1))
     z /= np.abs(z).mean(0) + 1e-300
     weights = 1 / (np.abs(z).max(1) / 6).clip(1)
-    z -= np.average(z, axis=0, weights=weights**2)
-    z *= weights[:, None]
+    gram = _weighted_correlations(z, weights)
+    if 5 * z.shape[1] < len(z) and z.shape[1] <= _TRIMMED_COLUMNS:
+        # Dirty rows lie far out in the very directions in which the others do not vary.
+        z = (z - z.mean(0)) / (z.std(0) + 1e-300)
+        reach = (z @ np.linalg.inv(gram + 1e-4 * np.eye(len(gram))) * z).sum(1)
+        gram = _weighted_correlations(z, weights * (reach <= np.quantile(reach, 1 - 3 * DIRTY)))
+    return gram, is_missing.mean(0)
+
+
+def _weighted_correlations(z: Floats, weights: Floats) -> Floats:
+    z = (z - weights**2 @ z / (weights @ weights)) * weights[:, None]
     gram = z.T @ z
-    spreads = np.sqrt(np.diag(gram)) + 1e-300
-    return gram / spreads / spreads[:, None], is_missing.mean(0)
+    # A column that no longer varies is related to nothing.
+    spreads = np.where(np.diag(gram) > 1e-12, np.sqrt(np.diag(gram)), np.inf)
+    gram = gram / spreads / spreads[:, None]
+    np.fill_diagonal(gram, 1)
+    return gram
 
 
 def _select(gram: Floats, target: int, barred: list[int], most: int, n_rows: int) -> list[int]:

@@ -39,8 +39,12 @@ class Mender:
         """Return the table with each cell that is the only one missing from a formula."""
         x = self._read(table)
         gaps = {j: np.isnan(values) & table.iloc[:, j].isna().to_numpy() for j, values in x.items()}
-        # One formula may supply what an earlier one lacks.
-        for step in 2 * [step for steps in self._solvers() for step in steps]:
+        solvers = [step for steps in self._solvers() for step in steps]
+        # Results and the terms of sums are exact. One formula may supply what another lacks.
+        exact = [
+            s for s in solvers if s.column == s.result or getattr(s.tree, "function", "+") in "+-"
+        ]
+        for step in 2 * exact + 2 * solvers:
             j = step.column
             rows = gaps[j] & np.isnan(x[j]) & ~any_missing(x[k] for k in step.reads)
             x[j] = np.where(rows, step.values(x, self.columns[j]), x[j])

@@ -4,6 +4,7 @@ A formula's result is dropped, an end becomes a gap after its start, and cells t
 left out. Each step writes one column and reads others, and these dependencies form no circle.
 """
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
@@ -27,7 +28,7 @@ from tabpfgen.table.constraints import (
 from tabpfgen.table.expressions import DAY_MINUTES, Call, can_solve, compute, parse, to_minutes
 from tabpfgen.table.rules import calendars, steps
 from tabpfgen.table.rules.columns import Column, Columns
-from tabpfgen.table.rules.evidence import DIRTY, is_tight
+from tabpfgen.table.rules.evidence import DIRTY, FINE_SHARE, blur, is_tight, rank_error
 from tabpfgen.table.rules.steps import Step
 from tabpfgen.table.styles import zone_offsets
 
@@ -59,6 +60,7 @@ class Plan:
         self._void: dict[int, Bools] = {}
         self._switches: dict[int, int] = {}
         self._gaps: dict[int, float] = {}
+        self._uses = Counter[int]()  # By formulas and look-ups.
         self._zones: dict[int, ZoneInfo] = {}
 
     def add(self, declared: Sequence[Constraint], found: Sequence[Constraint]) -> None:
@@ -75,9 +77,10 @@ class Plan:
         def turn(rule: Constraint) -> int:
             return len(_TURNS) if getattr(rule, "partial", False) else _TURNS.index(type(rule))
 
-        for rule in [*sorted(declared, key=turn), *sorted(found, key=turn)]:
-            table = self.columns.table
-            places = [table.columns.get_loc(label_of(name, table)) for name in rule.columns]
+        table, rules = self.columns.table, [*sorted(declared, key=turn), *sorted(found, key=turn)]
+        used = [[table.columns.get_loc(label_of(n, table)) for n in rule.columns] for rule in rules]
+        self._uses.update(j for r, own in zip(rules, used, strict=True) if turn(r) < 2 for j in own)
+        for rule, places in zip(rules, used, strict=True):
             if rule in self.rules or self._add(rule, places, rule in declared):
                 self.rules.append(rule)
 
@@ -191,10 +194,35 @@ class Plan:
                 return self._add_switch(step, rule.holds(self.columns.table) & is_known)
             if isinstance(tree, Call) and isinstance(zone := tree.arguments[-1], ZoneInfo):
                 self._zones[inputs[0]] = zone
+            if j == result and self.target not in places:
+                self._solve_steadiest(step)
             # A teacher of the target must see all the columns that decide it.
             self._settle(step, ~np.isnan(computed), drops=j == result and self.target not in places)
             return True
         return False
+
+    def _solve_steadiest(self, step: steps.Compute) -> None:
+        """Model a ratio or difference of close columns itself, and solve for one of those.
+
+        Small errors in them would be large ones in it. It is still computed, to their rounding.
+        """
+        columns, result = self.columns, step.result
+        x = {j: columns[j].values for j in (result, *step.reads)}
+        blurred, errors = {j: blur(values, j) for j, values in x.items()}, {}
+        for name, j in step.places.items():
+            reads, own = tuple(k for k in x if k != j), columns[j]
+            is_free = own.is_number and self._uses[j] == 1 and self._can_write(j, reads)
+            # A column of round numbers would lose them.
+            is_fine = own.codes.max() > FINE_SHARE * columns[result].codes.max()
+            if is_free and is_fine and can_solve(step.tree, name):
+                solver = replace(step, column=j, reads=reads)
+                errors[solver] = rank_error(x[j], solver.values(blurred, own))
+        limit = rank_error(x[result], step.values(blurred, columns[result])) / 2
+        if errors and errors[solver := min(errors, key=errors.__getitem__)] < limit:
+            is_known = ~np.isnan(solver.values(x, columns[solver.column]))
+            solver.result = self._new(x[result], "numeric")
+            solver.reads = (solver.result, *solver.reads[1:])
+            self._settle(solver, is_known, drops=True)
 
     def _add_switch(self, step: steps.Compute, holds: Bools) -> bool:
         """Model which of a column's partial formulas holds in each row, if any."""
