@@ -1,7 +1,9 @@
 """The generator: every choice about how synthetic rows are made."""
 
 import os
+import warnings
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import chain
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -21,7 +23,7 @@ from tabpfgen.core.class_energy import CONTEXT_ROWS
 from tabpfgen.core.flow import N_STEPS, STEP_SIZE, Steps
 from tabpfgen.core.labels import label_batches
 from tabpfgen.core.private_rows import PrivateSource
-from tabpfgen.core.redraw import redraw_invalid
+from tabpfgen.core.redraw import complete_rows, redraw_invalid
 from tabpfgen.core.training_rows import Settings, Source
 from tabpfgen.model._tabpfn import load_model
 from tabpfgen.privacy.bounding import rows_to_fit
@@ -30,7 +32,6 @@ from tabpfgen.privacy.people import People
 from tabpfgen.privacy.reading import Reading, read_people
 from tabpfgen.privacy.refusals import refuse_exposed
 from tabpfgen.reduce.strata import at_most
-from tabpfgen.table.conditions import Conditions
 from tabpfgen.table.constraints import Below, Between, Constraint
 from tabpfgen.table.containers import accept_tables, empty_like, note_columns, read_xy, restore_xy
 from tabpfgen.table.labelled import LabelledTable, keep_valid_rows
@@ -39,7 +40,12 @@ from tabpfgen.table.owners import Owners
 from tabpfgen.table.target import Target, is_bell_shaped, read_target
 
 # Steps and step size for each method.
-_DEFAULTS = {"density": (2, 0.5), "paper": (200, 0.01)}
+_DEFAULTS = {"private": (N_STEPS, STEP_SIZE), "density": (2, 0.5), "paper": (200, 0.01)}
+_UNUSED = {
+    "private": ("swap_weight",),
+    "density": ("swap_weight", "person", "min_count", "smoothing"),
+    "paper": ("energy", "person", "min_count", "smoothing"),
+}
 # The fit reads at most this much of a table.
 _FIT_ROWS, _PRIVATE_FIT_ROWS = (2000, 20_000), (2000, 50_000)
 _FIT_CELLS = 3_000_000
@@ -69,10 +75,11 @@ class TabPFGen(BaseEstimator):
         balancer and the augmenter. With a target that is not classes, "density" draws from q
         alone unless an energy or `n_steps` is given. Not used by `method="paper"`.
     n_steps : int, optional
-        Langevin steps: by default 2, or 200 for "paper". "private" takes none. In every method,
-        0 leaves TabPFN out.
+        The chains' steps. By default "private" takes up to 4, "density" 2 and "paper" 200.
+        "private" takes fewer than asked where more would leak. 0 is the quick mode, in which no
+        chain runs and TabPFN takes no part.
     step_size : float, optional
-        By default 0.5, or 0.01 for "paper".
+        Of a step along TabPFN's gradient: by default 0.15, 0.5 and 0.01 for those methods.
     swap_weight : float, default=1.0
         Weight of the swap term in `method="paper"`. With 0, it is the paper's "core" variant.
     column_types : dict, optional
@@ -80,8 +87,10 @@ class TabPFGen(BaseEstimator):
         inferred.
     target_type : {"auto", "classes", "continuous"}, default="auto"
         "auto" reads whole numbers as classes when there are at most 50 different ones.
-    constraints : list of Between, Below and Together, optional
+    constraints : list of Between, Below, Together, Formula, Lookup and NotApplicable, optional
         Rules for every new row. Real rows that break one are not learnt from.
+    rules : "auto" or None, default="auto"
+        "auto" finds the rules that the table obeys, and new rows obey them too.
     person : "auto", column name, list of column names or None, default="auto"
         With "private", what says whose row it is; a level of the index counts as a column. "auto"
         finds it from the content, and None means that everyone has one row.
@@ -103,6 +112,8 @@ class TabPFGen(BaseEstimator):
     ----------
     method_ : str
         The method that was used.
+    n_steps_ : int
+        The most steps that a chain takes.
     smoothing_ : float or None
         The smoothing that "private" settled on.
     leak_ : dict or None
@@ -111,6 +122,8 @@ class TabPFGen(BaseEstimator):
         Whom "private" found: `basis`, `columns`, `n_people` and `n_rows`. `str` gives one line.
     column_treatments_ : dict or None
         What "private" does with each column, in a few words.
+    rules_ : list
+        The rules that were found, which can be passed back as `constraints`.
     column_types_ : dict
         The type of each column.
     target_type_ : {"classes", "continuous", None}
@@ -121,7 +134,7 @@ class TabPFGen(BaseEstimator):
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "model": [str, os.PathLike],
-        "method": [StrOptions({"auto", "private", *_DEFAULTS})],
+        "method": [StrOptions({"auto", *_DEFAULTS})],
         "energy": [StrOptions({"auto", "exact", "tilted"})],
         "n_steps": [Interval(Integral, 0, None, closed="left"), None],
         "step_size": [Interval(Real, 0, None, closed="neither"), None],
@@ -129,6 +142,7 @@ class TabPFGen(BaseEstimator):
         "column_types": [Mapping, None],
         "target_type": [StrOptions({"auto", "classes", "continuous"})],
         "constraints": [list, tuple, None],
+        "rules": [StrOptions({"auto"}), None, "boolean"],
         "person": [Hashable, list],
         "min_count": [Interval(Integral, 1, None, closed="left")],
         "smoothing": [Interval(Real, 1, MAX_SMOOTHING, closed="both")],
@@ -150,6 +164,7 @@ class TabPFGen(BaseEstimator):
         column_types: Mapping[Any, str] | None = None,
         target_type: str = "auto",
         constraints: Sequence[Constraint] | None = None,
+        rules: str | None = "auto",
         person: Hashable | list[Hashable] = "auto",
         min_count: int = 5,
         smoothing: float = 1.0,
@@ -167,6 +182,7 @@ class TabPFGen(BaseEstimator):
         self.column_types = column_types
         self.target_type = target_type
         self.constraints = constraints
+        self.rules = rules
         self.person = person
         self.min_count = min_count
         self.smoothing = smoothing
@@ -185,6 +201,7 @@ class TabPFGen(BaseEstimator):
         check_request(n_rows or 0, "n_rows")
         table, values = read_xy(X, y)
         method = self._choose_method()
+        self._warn_unused(method)
         if len(table) < 2:
             raise ValueError("X has 1 sample, and new rows cannot be learnt from one. Give more.")
         load_model(self.model, self.device)  # A bad model or device is refused before the work.
@@ -205,11 +222,19 @@ class TabPFGen(BaseEstimator):
             table, target, _ = keep_valid_rows(table, target, self._constraints)
             limit = np.clip(_FIT_CELLS // table.shape[1], *_FIT_ROWS)
             rows = at_most(limit, target.codes, self._rng)
-            self._table = LabelledTable(table, target, rows, self.column_types, self._constraints)
+            self._table = LabelledTable(
+                table,
+                target,
+                rows,
+                self.column_types,
+                self._constraints,
+                finds_rules=bool(self.rules),
+            )
             settings = self._settings(method)
+            self.n_steps_ = settings.n_steps
             self._source = Source(self._table.encoded, self._table.labels, settings, self._rng)
             self.column_types_ = self._table.column_types
-        classes = self._table.classes
+        classes, self.rules_ = self._table.classes, self._table.rules
         self.method_, self.target_type_ = method, self._table.target_type
         self.classes_ = None if classes is None else classes.to_numpy()
         return self
@@ -233,18 +258,27 @@ class TabPFGen(BaseEstimator):
         limit = int(np.clip(_FIT_CELLS // whole.shape[1], *_PRIVATE_FIT_ROWS))
         rows = rows_to_fit(owners, target.codes, limit, min_count, rng)
         self._table = LabelledTable(
-            whole, target, rows, reading.types, self._constraints, min_count, owners.take(rows)
+            whole,
+            target,
+            rows,
+            reading.types,
+            self._constraints,
+            min_count,
+            owners.take(rows),
+            finds_rules=bool(self.rules),
         )
-        steps = Steps(
-            (self.model, self.device),
-            N_STEPS if self.n_steps is None else self.n_steps,
-            self.step_size or STEP_SIZE,
-            self.n_steps is None,
-        )
+        steps = Steps((self.model, self.device), *self._steps("private"), self.n_steps is None)
         protection = Protection(min_count, self.smoothing, n_rows / len(whole))
         with progress_bar(self.verbose, desc="Fitting", unit=" stages") as bar:
             self._source, leak = calibrate(self._table, steps, protection, rng, bar.update)
         self.smoothing_, self.leak_ = self._source.smoothing.local, leak._asdict()
+        self.n_steps_ = self._source.steps.count
+        if self.n_steps_ < (self.n_steps or bool(self.step_size)):
+            warnings.warn(
+                f"The chains take {self.n_steps_} steps on this table: more would leak, or it has "
+                "too few people or no numbers to move.",
+                stacklevel=3,
+            )
         self._reading, self.people_ = reading, reading.people
         self.column_treatments_ = reading.treatments(self._table)
         self.column_types_ = {
@@ -253,7 +287,7 @@ class TabPFGen(BaseEstimator):
         }
 
     def sample(
-        self, n_rows: int, y: Any = None, where: Mapping[Any, Any] | None = None
+        self, n_rows: int | None = None, y: Any = None, where: Any = None
     ) -> tuple[Any, Any]:
         """Return `n_rows` new rows and their targets, in the containers that `fit` was given.
 
@@ -262,20 +296,26 @@ class TabPFGen(BaseEstimator):
         both ends, or None for a missing cell; the other columns, and the classes, follow from
         those. Every call gives different rows, of different people. A person's rows follow one
         another, unless `y` names a class for each row.
+
+        With a DataFrame as `where`, each of its rows gets one new row, which has those cells.
         """
         (rows,) = self._sample(n_rows, y, where, is_split=False)
         return rows
 
     def sample_batches(
-        self, n_rows: int, y: Any = None, where: Mapping[Any, Any] | None = None
+        self, n_rows: int | None = None, y: Any = None, where: Any = None
     ) -> Iterator[tuple[Any, Any]]:
         """Yield as many rows of each class as `sample` returns, in batches of bounded memory."""
         return self._sample(n_rows, y, where, is_split=True)
 
-    def _sample(
-        self, n_rows: int, y: Any, where: Mapping[Any, Any] | None, is_split: bool
-    ) -> Iterator[tuple[Any, Any]]:
+    def _sample(self, n_rows: Any, y: Any, where: Any, is_split: bool) -> Iterator[tuple[Any, Any]]:
         check_is_fitted(self)
+        if where is not None and not isinstance(where, Mapping | pd.DataFrame):
+            raise ValueError(f"where must be a dict of columns and values; got {where!r}.")
+        if isinstance(where, pd.DataFrame):
+            if n_rows not in (None, len(where)):
+                raise ValueError(f"n_rows is {n_rows}, but where has {len(where)}. Leave it out.")
+            n_rows, is_split = len(where), False
         check_scalar(n_rows, "n_rows", Integral, min_val=0)
         check_request(n_rows, "n_rows")
         table, source, rng = self._table, self._source, self._rng
@@ -283,7 +323,21 @@ class TabPFGen(BaseEstimator):
         batches = label_batches(
             n_rows, y, table.classes, source.shares, batch_rows if is_split else n_rows, rng
         )
-        first, conditions = next(batches), self._read_conditions(where)
+        conditions = None
+        if where is not None and len(where.keys()):
+            if not isinstance(source, PrivateSource) or self._reading is None:
+                raise ValueError(f"where needs method='private', not {self.method_!r}.")
+            source = source.keeping(where, rng)
+            table = source.table
+            if isinstance(where, pd.DataFrame):
+                completer = partial(source.completer, keep_labels=y is not None, rng=rng)
+                keys = self._reading.people.columns
+                new = table.split(*complete_rows(where, next(batches), completer, table, keys, rng))
+                yield restore_xy(*self._reading.restore_index(*new), self._like)
+                return
+            self._reading.refuse_labels(where, "where cannot set it")
+            conditions = table.conditions(where)
+        first = next(batches)
         make, remake = source.makers(conditions, y is not None, rng)
         # The swap term makes each block a context: it must fit the model, and mix the classes.
         size = CONTEXT_ROWS if self.method_ == "paper" else BLOCK_ROWS
@@ -313,28 +367,32 @@ class TabPFGen(BaseEstimator):
             return self.method
         return "density" if self.energy == "tilted" else "private"
 
-    def _read_conditions(self, where: Mapping[Any, Any] | None) -> Conditions | None:
-        if where is not None and not isinstance(where, Mapping):
-            raise ValueError(f"where must be a dict of columns and values; got {where!r}.")
-        if not where:
-            return None
-        if self._reading is None:
-            raise ValueError(f"where needs method='private', not {self.method_!r}.")
-        self._reading.refuse_labels(where, "where cannot set it")
-        return self._table.conditions(where)
+    def _warn_unused(self, method: str) -> None:
+        defaults = TabPFGen().get_params()
+        for name in _UNUSED[method]:
+            if getattr(self, name) != defaults[name]:
+                warnings.warn(f"{name} has no effect with method={method!r}.", stacklevel=3)
+
+    def _steps(self, method: str) -> tuple[int, float]:
+        n_steps, step_size = _DEFAULTS[method]
+        return n_steps if self.n_steps is None else self.n_steps, self.step_size or step_size
 
     def _settings(self, method: str) -> Settings:
-        n_steps, step_size = _DEFAULTS[method]
+        n_steps, step_size = self._steps(method)
         # On a quantity's bins, the exact energy weakens relations and the tilted one inflates them.
-        if (method, self.energy) == ("density", "auto") and self._table.classes is None:
+        if (method, self.energy, self.n_steps) == (
+            "density",
+            "auto",
+            None,
+        ) and self._table.classes is None:
             n_steps = 0
         energy = "exact" if self.energy == "auto" else self.energy
         return Settings(
             model=self.model,
             device=self.device,
             energy="paper" if method == "paper" else energy,
-            n_steps=n_steps if self.n_steps is None else self.n_steps,
-            step_size=self.step_size or step_size,
+            n_steps=n_steps,
+            step_size=step_size,
             swap_weight=self.swap_weight,
         )
 

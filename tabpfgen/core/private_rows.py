@@ -1,5 +1,6 @@
 """An encoded table made ready for private sampling, as a whole or under conditions."""
 
+from collections.abc import Callable, Hashable, Iterable
 from functools import partial
 
 import numpy as np
@@ -44,6 +45,7 @@ class PrivateSource:
         rng: np.random.Generator,
     ) -> None:
         self.table, self.smoothing, self.teacher = table, smoothing, teacher
+        self.min_count, self.steps = min_count, steps
         self.deal = Dealer(table.owners, table.class_codes, min_count)
         self.proposal = Autoregressive(
             table.encoded, table.class_codes, table.owners, smoothing, rng
@@ -51,6 +53,12 @@ class PrivateSource:
         self.flow = Flow(table, steps) if steps.count else None
         self.shares = np.ones(1) if table.classes is None else table.labels.shares
         self.fits_a_block = bool(_BLOCK_PEOPLE * table.owners.totals.mean() <= BLOCK_ROWS)
+
+    def keeping(self, names: Iterable[Hashable], rng: np.random.Generator) -> "PrivateSource":
+        """Return a source that models these columns themselves, even if a rule gives them."""
+        if (table := self.table.keeping(names)) is self.table:
+            return self
+        return PrivateSource(table, self.min_count, self.smoothing, self.steps, None, rng)
 
     def makers(
         self, conditions: Conditions | None, keep_labels: bool, rng: np.random.Generator
@@ -110,6 +118,25 @@ class PrivateSource:
         self.flow(rows, rng, like, allowed)
         self.table.settle(rows.quantiles, rows.codes, Owners(rows.people), rng)
         return rows.take(np.arange(len(labels)))
+
+    def completer(
+        self, given: dict[int, Floats], keep_labels: bool, rng: np.random.Generator
+    ) -> Callable[[Ints, Owners, Ints], Rows]:
+        """Return a maker of rows whose variables have the `given` values at the asked places."""
+        table, allowed = self.table, {v: np.unique(values) for v, values in given.items()}
+        real = table.encoded, table.class_codes, table.owners
+        proposal = Autoregressive(*real, self.smoothing, rng, allowed, keep_labels)
+        pools = proposal.pools(rng)
+
+        def make(labels: Ints, people: Owners, places: Ints) -> Rows:
+            rows = proposal.start(labels)
+            for v, values in given.items():
+                rows[:, v] = values[places]
+            new = proposal.draw(rows, people, rng, pools)
+            table.settle(new.quantiles, new.codes, people, rng)
+            return new
+
+        return make
 
     def _propose(
         self,

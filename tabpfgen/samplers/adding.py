@@ -35,7 +35,7 @@ class _AddingSampler(GeneratingSampler):
         generator = self._new_generator("density").set_params(**options)
         if (
             generator.energy == "auto"
-            and generator.method != "private"
+            and generator.method == "density"
             and read_target(y, len(X), generator.target_type).type == "classes"
         ):
             generator.set_params(energy="tilted")

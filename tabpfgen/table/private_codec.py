@@ -1,6 +1,6 @@
 """The codec of a private table, which gives out no value that only a few people hold."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -9,9 +9,10 @@ from tabpfgen._arrays import Bools, Floats, Ints, nearest
 from tabpfgen.table.codec import Codec, rank_cells
 from tabpfgen.table.numbers import to_floats
 from tabpfgen.table.owners import Owners
+from tabpfgen.table.placeholders import Placeholders
 from tabpfgen.table.relations import find_leaders
 from tabpfgen.table.smooth import SmoothScale
-from tabpfgen.table.suppression import Placeholders, forget_categories, hide_rare, is_common
+from tabpfgen.table.suppression import forget_categories, hide_rare, is_common
 
 # The share of rows that a column's common values must cover for it to follow a number.
 _COVERED = 0.8
@@ -27,7 +28,6 @@ class PrivateCodec(Codec):
         self,
         table: pd.DataFrame,
         kinds: list[str],
-        together: Sequence[list[int]],
         owners: Owners,
         min_count: int,
         placeholders: Mapping[int, Placeholders],
@@ -40,7 +40,7 @@ class PrivateCodec(Codec):
         ]
         # Columns that order the rows as their leader does, such as Celsius and Fahrenheit.
         self.twins: dict[int, SmoothScale] = {}
-        super().__init__(table, kinds, together)
+        super().__init__(table, kinds)
         numeric = np.array(self.kinds) == "numeric"
         for codes in self.codes.T:
             codes[:] = hide_rare(codes, self.ranks, numeric, owners, min_count)
@@ -59,11 +59,9 @@ class PrivateCodec(Codec):
     def _find_leaders(self, ranks: Ints, preference: list[int]) -> dict[int, int]:
         return find_leaders(ranks, preference, self.owners)
 
-    def _tie_columns(
-        self, ranks: Ints, free: list[int], together: Sequence[list[int]]
-    ) -> dict[int, int]:
+    def _tie_columns(self, ranks: Ints, free: list[int]) -> dict[int, int]:
         """Let a column follow a number only where that gives no rare value away."""
-        leaders = super()._tie_columns(ranks, free, together)
+        leaders = super()._tie_columns(ranks, free)
         for j, leader in list(leaders.items()):
             if self.kinds[leader] != "numeric":
                 continue
@@ -101,7 +99,7 @@ class PrivateCodec(Codec):
             leader, new = self.leaders.get(j, j), table.iloc[:, j]
             if j in self.placeholders:
                 owners = people if j in self.personal else None
-                new = self.placeholders[j].make(new.isna().to_numpy(), owners)
+                new = self.placeholders[j].make(new.isna().to_numpy(), rng, owners)
             elif leader in self.scales:
                 if leader in self.leaders.values():
                     own = self._follow(j, leader, quantiles[:, variables[j]])
