@@ -16,7 +16,7 @@ from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, check_scalar
 
-from tabpfgen._arrays import seeded
+from tabpfgen._arrays import Ints, seeded
 from tabpfgen._progress import progress_bar
 from tabpfgen.core.blocks import BLOCK_ROWS, run_blocks
 from tabpfgen.core.class_energy import CONTEXT_ROWS
@@ -28,9 +28,9 @@ from tabpfgen.core.training_rows import Settings, Source
 from tabpfgen.model._tabpfn import load_model
 from tabpfgen.privacy.bounding import rows_to_fit
 from tabpfgen.privacy.calibration import MAX_SMOOTHING, Protection, calibrate
-from tabpfgen.privacy.people import People
+from tabpfgen.privacy.people import People, Survey
 from tabpfgen.privacy.reading import Reading, read_people
-from tabpfgen.privacy.refusals import refuse_exposed
+from tabpfgen.privacy.refusals import least_people, refuse_exposed
 from tabpfgen.reduce.strata import at_most
 from tabpfgen.table.constraints import Below, Between, Constraint
 from tabpfgen.table.containers import accept_tables, empty_like, note_columns, read_xy, restore_xy
@@ -43,7 +43,7 @@ from tabpfgen.table.target import Target, is_bell_shaped, read_target
 _DEFAULTS = {"private": (N_STEPS, STEP_SIZE), "density": (2, 0.5), "paper": (200, 0.01)}
 _UNUSED = {
     "private": ("swap_weight",),
-    "density": ("swap_weight", "person", "min_count", "smoothing"),
+    "density": ("swap_weight", "min_count", "smoothing"),
     "paper": ("energy", "person", "min_count", "smoothing"),
 }
 # The fit reads at most this much of a table.
@@ -228,16 +228,23 @@ class TabPFGen(BaseEstimator):
                 rows,
                 self.column_types,
                 self._constraints,
+                owners=self._find_owners(table, target, rows),
                 finds_rules=bool(self.rules),
             )
             settings = self._settings(method)
             self.n_steps_ = settings.n_steps
-            self._source = Source(self._table.encoded, self._table.labels, settings, self._rng)
+            self._source = Source(self._table, settings, self._rng)
             self.column_types_ = self._table.column_types
         classes, self.rules_ = self._table.classes, self._table.rules
         self.method_, self.target_type_ = method, self._table.target_type
         self.classes_ = None if classes is None else classes.to_numpy()
         return self
+
+    def _find_owners(self, table: pd.DataFrame, target: Target, rows: Ints) -> Owners:
+        """Find whose the rows are, so that the teacher is tested on people it has not seen."""
+        values = target.values.take(rows) if target.type else None
+        survey = Survey(table.take(rows).reset_index(drop=True), values, self.column_types or {})
+        return survey.find_people(self.person, least_people(self.min_count))[1]
 
     def _fit_private(
         self, table: pd.DataFrame, index: pd.Index | None, target: Target, n_rows: int

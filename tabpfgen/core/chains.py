@@ -10,6 +10,7 @@ from torch import Tensor
 from tabpfgen._arrays import Floats, Ints
 from tabpfgen.core.langevin import adjusted_langevin, normal_like, sgld
 from tabpfgen.proposals.copula import Draws
+from tabpfgen.proposals.rows import match_labels
 
 # Maps scores, codes, the numbers of their chains and whether gradients are wanted to energies and
 # their gradients by the scores.
@@ -39,6 +40,7 @@ def run_from_density(
     floor: float,
     device: torch.device,
     rng: np.random.Generator,
+    kind_of: Callable[[Ints], Ints] | None = None,
 ) -> tuple[Tensor, Ints]:
     """Sample `q(x|y) * exp(-energy)`, or `q(x) * exp(-energy)` with `mixing` as q's class shares.
 
@@ -48,6 +50,8 @@ def run_from_density(
 
     No energy lies below `floor`. A draw that would win the test even against that value has passed
     a rejection sampler's test, so it is an exact sample, and its chain stops there.
+
+    `kind_of` numbers rows by their codes. A chain then keeps to the kind that it started as.
     """
     factors = torch.from_numpy(density.factors).to(device)
 
@@ -70,10 +74,17 @@ def run_from_density(
             anyone = rng.choice(len(mixing), len(own), p=mixing)
             sources = np.where(rng.random(len(own)) < 0.5, own, anyone)
         new, new_noise = propose(sources) if jump else (draws, noise)
+        is_offered = np.ones(len(own), dtype=bool)
+        if jump and kind_of is not None:
+            wanted, offered = (
+                kind_of(c) * (labels.max() + 1) + own for c in (draws.codes[running], new.codes)
+            )
+            picks = match_labels(wanted, offered)
+            new, is_offered = Draws._make(field[picks] for field in new), picks >= 0
         cost = energy(place(new, new_noise), new.codes, running, False)[0].cpu().numpy()
         if mixing is not None:
             cost = cost + np.log1p((sources == own) / mixing[sources])
-        lowered = cost - rng.standard_exponential(len(cost))
+        lowered = np.where(is_offered, cost, np.inf) - rng.standard_exponential(len(cost))
         moved = lowered < current[running]
         current[running[moved]], noise[running[moved]] = cost[moved], new_noise[moved]
         for field, new_field in zip(draws, new, strict=True):

@@ -62,12 +62,12 @@ def relabel(rows: Rows, teacher: Teacher, rng: np.random.Generator) -> Rows:
         return rows
 
     counts, own = np.bincount(rows.labels, minlength=scores.shape[1]), np.eye(scores.shape[1])
-    scores += _LOYALTY * own[rows.labels] - 30 * _is_ruled_out(rows, teacher.real)
+    scores += _LOYALTY * own[rows.labels] - 30 * is_ruled_out(rows, teacher.real)
 
     def classes(sharpness: float) -> Ints:
-        log_p = _fit_shares(scores * sharpness, counts)
+        log_p = fit_shares(scores * sharpness, counts)
         labels = _walk(np.exp(log_p), own - np.exp(log_p)[:, None], basis, luck)
-        return _even_out(labels, log_p, counts)
+        return even_out(labels, log_p, counts)
 
     rows.labels = _sharpen(classes, lambda found: strength(found[:n]) - goal)
     return rows
@@ -129,7 +129,7 @@ def _residuals(
     return options[np.arange(len(picks)), picks]
 
 
-def _is_ruled_out(rows: Rows, real: Rows) -> Any:
+def is_ruled_out(rows: Rows, real: Rows) -> Any:
     """Whether each row has a category that real rows of each other class never have."""
     sizes = np.bincount(real.labels)
     ruled_out = np.zeros((len(rows.labels), len(sizes)), dtype=bool)
@@ -142,14 +142,14 @@ def _is_ruled_out(rows: Rows, real: Rows) -> Any:
     return ruled_out
 
 
-def _fit_shares(logits: Floats, counts: Ints) -> Floats:
+def fit_shares(logits: Floats, counts: Ints) -> Floats:
     """Shift each class's logits until its expected count is the wanted one."""
     for _ in range(30):
         logits = logits + np.log((counts + 1e-9) / (softmax(logits, axis=1).sum(0) + 1e-9))
     return log_softmax(logits, axis=1)
 
 
-def _even_out(labels: Ints, log_p: Floats, counts: Ints) -> Ints:
+def even_out(labels: Ints, log_p: Floats, counts: Ints) -> Ints:
     """Move the rows that mind it least, until each class has its count."""
     while (surplus := np.bincount(labels, minlength=len(counts)) - counts).any():
         short, movable = surplus.argmin(), np.flatnonzero(surplus[labels] > 0)

@@ -19,8 +19,6 @@ from tabpfgen.proposals.rows import Rows
 from tabpfgen.table.labelled import LabelledTable
 
 _FOLDS, _MAX_CLASSES = 4, 10
-# The teacher knows nothing of a person's other rows, so this share of rows must have none.
-_MIN_ALONE = 0.8
 _HELD_ROWS = 1000
 # A model with less weight than this is not worth its time.
 _MIN_WEIGHT = 0.05
@@ -29,12 +27,10 @@ _EVENNESS = 8.0
 # Rows of evidence for each term at which missed slopes count half, and their ridge.
 _ROWS_PER_SLOPE, _SLOPE_RIDGE = 3.0, 2.0
 _FLOOR = 1e-5
-# TabPFN takes nearly all the time, so each new row is put to only this many of its contexts.
-_CONTEXTS = 2
 
 
 def can_teach(table: LabelledTable) -> bool:
-    """Whether a table has a target that a teacher can learn, and mostly one row for each person."""
+    """Whether a table has a target that a teacher can learn, and enough people to test it on."""
     labels, owners = table.labels, table.owners
     n_variables = len(table.codec.scales) + table.codec.codes.shape[1]
     return bool(
@@ -42,7 +38,7 @@ def can_teach(table: LabelledTable) -> bool:
         and 1 < len(labels.shares) <= _MAX_CLASSES
         and n_variables > (table.classes is None)
         and np.bincount(labels.of_rows[owners.firsts], minlength=len(labels.shares)).min() > 1
-        and (owners.totals == 1).sum() >= _MIN_ALONE * owners.totals.sum()
+        and len(owners) >= 2 * _FOLDS
     )
 
 
@@ -122,14 +118,15 @@ class Teacher:
             x[:, self.pivot] = 0
         return Inputs(x, self.design(rows))
 
-    def predict(self, x: Inputs) -> Floats:
-        """Score new rows."""
+    def predict(self, x: Inputs, n_contexts: int = 2) -> Floats:
+        """Score new rows. TabPFN takes nearly all the time, so each asks a few of its contexts."""
         total = np.zeros((len(x.scores), self.scores.shape[1]))
         for kind, weight in self.weights.items():
-            n_asked = _CONTEXTS if kind == "tabpfn" else _FOLDS
+            n_asked = n_contexts if kind == "tabpfn" else _FOLDS
             for turn, learners in enumerate(self.folds if weight else ()):
                 asked = (np.arange(len(total)) + turn) % _FOLDS < n_asked
-                total[asked] += weight / n_asked * self._ask(learners[kind], x.take(asked))
+                if asked.any():
+                    total[asked] += weight / n_asked * self._ask(learners[kind], x.take(asked))
         return total
 
     def _ask(self, learner: Learner, x: Inputs) -> Floats:

@@ -1,25 +1,33 @@
-"""An encoded table made ready for sampling: its start density, its energy, and blocks of chains."""
+"""Rows to train on: the mixture proposes them, and chains move them on the class energy."""
 
 import os
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
-from scipy.special import ndtr
+from scipy.special import log_softmax, ndtr
 from torch import Tensor
 
-from tabpfgen._arrays import Ints
+from tabpfgen._arrays import Floats, Ints
 from tabpfgen.core.blocks import Makers
 from tabpfgen.core.chains import RowEnergy, run_from_density, run_from_rows
 from tabpfgen.core.class_energy import Energy, plan_views
+from tabpfgen.core.distillation import teach_classes, teach_mean
 from tabpfgen.core.features import Features
+from tabpfgen.core.teacher import Teacher, can_teach
 from tabpfgen.model._tabpfn import load_model
 from tabpfgen.proposals.copula import CopulaMixture
 from tabpfgen.proposals.rows import Rows, to_scores
-from tabpfgen.table.codec import Encoded
+from tabpfgen.reduce.columns import mutual_information
 from tabpfgen.table.conditions import Conditions
-from tabpfgen.table.target import Labels
+from tabpfgen.table.labelled import LabelledTable
+
+# With a teacher, chains sample `q(x|y) p(y|x)` to this power, so that few new rows are in doubt.
+_TILT = 1.5
+# So many columns keep each class's rate of missing cells exactly. More would leave few jumps.
+_WATCHED_COLUMNS = 4
 
 
 @dataclass(frozen=True)
@@ -35,17 +43,23 @@ class Settings:
 
 
 class Source:
-    """Gives the quantiles and codes of new rows for given labels."""
+    """Gives the quantiles and codes of new rows for given labels.
 
-    def __init__(
-        self, table: Encoded, labels: Labels, settings: Settings, rng: np.random.Generator
-    ) -> None:
-        self.table, self.labels, self.settings = table, labels, settings
-        self.shares = labels.shares
-        self.features = Features(table, labels.of_rows, hidden=labels.pivot)
-        self.density = None
+    With the tilted energy a teacher decides the jumps, or else has the last word on the targets.
+    """
+
+    def __init__(self, table: LabelledTable, settings: Settings, rng: np.random.Generator) -> None:
+        self.table, self.settings = table, settings
+        self.labels = labels = table.labels
+        self.shares, is_tilted = labels.shares, settings.energy == "tilted"
+        self.features = Features(table.encoded, labels.of_rows, hidden=labels.pivot)
+        self.proposal, self.teacher = None, None
         if settings.energy != "paper":
-            self.density = CopulaMixture(table, labels.of_rows, rng)
+            self.proposal = CopulaMixture(table.encoded, labels.of_rows, rng, stays_near=is_tilted)
+        if is_tilted and can_teach(table):
+            choice = (settings.model, settings.device) if settings.n_steps else None
+            self.teacher = Teacher(table, choice, rng)
+        self.watched = _watched_cells(table, self.features.real) if is_tilted else {}
         model = load_model(settings.model, settings.device)
         self.views, self.serving = plan_views(
             self.features.real, labels.of_rows, labels.shares, model, rng
@@ -55,44 +69,66 @@ class Source:
     def makers(
         self, conditions: Conditions | None, keep_labels: bool, rng: np.random.Generator
     ) -> Makers:
-        """Return how to make rows. There are no conditions, and every row keeps its label."""
-        return Makers(self.make, self.make)
+        """Return how to make rows, which take no conditions."""
+        make = partial(self.make, is_relabelled=not keep_labels or self.labels.pivot is not None)
+        return Makers(make, partial(make, is_relabelled=self.labels.pivot is not None))
 
-    def make(self, labels: Ints, rng: np.random.Generator) -> Rows:
-        """Run one chain for each label of a block."""
+    def make(self, labels: Ints, rng: np.random.Generator, is_relabelled: bool = False) -> Rows:
+        """Run one chain for each label of a block. If relabelled, only the classes' counts hold."""
+        if self.teacher is None or not is_relabelled:
+            return self._run(labels, self.teacher, self.settings.n_steps, rng)
+        if self.labels.pivot is None:
+            rows = self._run(labels, None, self.settings.n_steps, rng)
+            teach_classes(rows, self._kind_of(rows.codes), self.teacher, rng)
+        else:
+            rows = self._run(labels, None, 0, rng)
+            teach_mean(rows, self.table, self.teacher, rng)
+        return rows
+
+    def _kind_of(self, codes: Ints) -> Ints:
+        """Number rows by which of the watched cells they lack."""
+        is_missing = codes[:, list(self.watched)] == list(self.watched.values())
+        return is_missing @ 2 ** np.arange(len(self.watched))
+
+    def _run(
+        self, labels: Ints, teacher: Teacher | None, n_steps: int, rng: np.random.Generator
+    ) -> Rows:
         if (energy := self._energy) is None:
             model = load_model(self.settings.model, self.settings.device)
             real = self.features.real, self.labels.of_rows
-            energy = Energy(model, *real, self.views, normalized=self.density is not None)
+            energy = Energy(model, *real, self.views, normalized=self.proposal is not None)
             self._energy = energy
         device, settings = energy.model.device, self.settings
-        steps: dict[str, Any] = {"n_steps": settings.n_steps, "step_size": settings.step_size}
+        steps: dict[str, Any] = {"n_steps": n_steps, "step_size": settings.step_size}
         with energy.model.own_modes():
             row_energy = self._row_energy(energy, labels, rng)
-            if self.density is None:
+            if teacher is not None:
+                row_energy = partial(_taught_energy, teacher, row_energy, labels)
+            if self.proposal is None:
                 rows = self.labels.random_rows(labels, rng)
-                start = to_scores(self.table.middles(rows))
+                start = to_scores(self.table.encoded.middles(rows))
                 scores = energy.model.put(start)
-                codes = self.table.codes[rows]
+                codes = self.table.encoded.codes[rows]
                 scores = run_from_rows(scores, codes, row_energy, rng=rng, **steps)
             else:
                 scores, codes = run_from_density(
-                    self.density,
+                    self.proposal,
                     row_energy,
                     labels,
                     mixing=self.labels.shares if settings.energy == "exact" else None,
                     floor=0,  # The energy is -log p(y|x).
                     device=device,
+                    kind_of=self._kind_of if self.watched else None,
                     rng=rng,
                     **steps,
                 )
         quantiles = ndtr(scores.cpu().numpy().astype(float))
         quantiles = self.labels.confine(quantiles, labels, rng)
-        return Rows(quantiles, codes, labels, np.arange(len(labels)))
+        return Rows(quantiles, codes, labels.copy(), np.arange(len(labels)))
 
     def _row_energy(self, energy: Energy, labels: Ints, rng: np.random.Generator) -> RowEnergy:
         """Give each chain a view, and return the chains' energy as a function of their scores."""
-        paper = self.density is None
+        paper = self.proposal is None
         turns = 0 if paper else rng.integers(self.serving.shape[1], size=len(labels))
         routes = self.serving[labels, turns]
 
@@ -113,3 +149,36 @@ class Source:
     def __getstate__(self) -> dict[str, Any]:
         # Encoded contexts live on a device that the reader of a pickle may not have.
         return vars(self) | {"_energy": None}
+
+
+def _taught_energy(
+    teacher: Teacher,
+    own: RowEnergy,
+    labels: Ints,
+    scores: Tensor,
+    codes: Ints,
+    chains: Ints,
+    gradient: bool,
+) -> tuple[Tensor, Tensor]:
+    """Return the teacher's energy for a jump, and for a step TabPFN's, which has a gradient."""
+    if gradient:
+        values, gradients = own(scores, codes, chains, True)
+        return _TILT * values, _TILT * gradients
+    rows = Rows(ndtr(scores.cpu().numpy().astype(float)), codes, labels[chains], chains)
+    log_p = log_softmax(teacher.predict(teacher.inputs(rows), n_contexts=1), axis=1)
+    values = -_TILT * torch.from_numpy(log_p[np.arange(len(chains)), rows.labels]).to(scores)
+    return values, torch.zeros_like(scores)
+
+
+def _watched_cells(table: LabelledTable, x: Floats) -> dict[int, int]:
+    """Map the discrete variables whose missing cells an energy would shun most to that code.
+
+    A row that lacks a telling column is always in doubt, so chains would leave it.
+    """
+    codec, n_numbers = table.codec, len(table.encoded.gates)
+    found = {v: (int(gate), 1) for v, gate in enumerate(table.encoded.gates) if gate >= 0}
+    for i, j in enumerate(codec.categories):
+        if codec.ranks[:, j].min() < 0:
+            found[n_numbers + i] = i, 0
+    telling = mutual_information(x[:, list(found)], table.labels.of_rows)
+    return dict(list(found.values())[k] for k in np.argsort(-telling)[:_WATCHED_COLUMNS])

@@ -30,6 +30,8 @@ _MIN_PEOPLE, _WHOLE_SMOOTHING = 80, 10
 # Chains buy twice the fidelity for a leak that the trees do. So up to this smoothing, the proposal
 # alone is held to this share of the membership gain.
 _ROOM_SMOOTHING, _ROOM = 12.0, 0.8
+# The teacher knows nothing of a person's other rows, so this share of rows must have none.
+_MIN_ALONE = 0.8
 _PART_CELLS, _PART_PEOPLE, _PART_ROWS = 40_000, (1000, 3000), 6000
 # Trials of a short table are repeated until they have attacked this many people, or columns.
 _ATTACKED_PEOPLE, _ATTACKED_COLUMNS, _MAX_TRIALS = 400, 150, 6
@@ -159,6 +161,11 @@ def _search(
         smoothing = _raise(smoothing, near=float(excess[:3].max()), far=excess[3])
 
 
+def _can_teach(table: LabelledTable) -> bool:
+    totals = table.owners.totals
+    return can_teach(table) and bool((totals == 1).sum() >= _MIN_ALONE * totals.sum())
+
+
 def _allowed(smoothing: Smoothing, owners: Owners) -> Floats:
     """Return the gains, as in `Leak`, with which this smoothing passes."""
     used = np.log(smoothing) / np.log(MAX_SMOOTHING)
@@ -205,7 +212,7 @@ class _Trials:
         )
         n_trials = min(_ATTACKED_PEOPLE / n_people, _ATTACKED_COLUMNS / n_columns, _MAX_TRIALS)
         self.is_by_means = len(self.cells) >= 2 * n_people
-        if table.owners.repeat and not can_teach(table):
+        if table.owners.repeat and not _can_teach(table):
             n_trials = max(
                 n_trials,
                 min(
@@ -224,14 +231,14 @@ class _Trials:
         """Return the path with all that the table, so smoothed, has room for."""
         if len(self.table.owners) < _MIN_PEOPLE or smoothing.broad > _WHOLE_SMOOTHING:
             return _Path(smoothing)
-        return _Path(smoothing, self.steps.count if self.can_move else 0, can_teach(self.table))
+        return _Path(smoothing, self.steps.count if self.can_move else 0, _can_teach(self.table))
 
     def source(self, part: LabelledTable, path: _Path, rng: np.random.Generator) -> PrivateSource:
         """Put a path together for the table, or for a part of it."""
         # A part moves the classes that the whole table would.
         least = max(self.steps.min_people * len(part.owners) / len(self.table.owners), 2)
         steps = replace(self.steps, count=path.n_steps, min_people=least)
-        if path.is_taught and part not in self.teachers and can_teach(part):
+        if path.is_taught and part not in self.teachers and _can_teach(part):
             model = self.steps.model if self.steps.count else None
             self.teachers[part] = Teacher(part, model, self.rng)
         teacher = self.teachers.get(part) if path.is_taught else None

@@ -1,4 +1,4 @@
-"""The start density q(x|y): codes from their conditionals, then normal scores given the codes."""
+"""The proposal q(x|y) for training rows: codes from trees, then normal scores given those."""
 
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from scipy.special import ndtr, ndtri
 from tabpfgen._arrays import Bools, Floats, Ints
 from tabpfgen.proposals.categories import CategoryTrees
 from tabpfgen.proposals.mixture import fit_mixture, shrunk_covariance
+from tabpfgen.proposals.neighbours import SPREAD, Neighbourhoods
 from tabpfgen.proposals.rows import to_scores
 from tabpfgen.table.codec import Encoded
 
@@ -26,10 +27,15 @@ class Draws(NamedTuple):
 
 
 class CopulaMixture:
-    """For each class, a Gaussian mixture whose means shift with the discrete variables."""
+    """For each class, a Gaussian mixture whose means shift with the discrete variables.
 
-    def __init__(self, table: Encoded, labels: Ints, rng: np.random.Generator) -> None:
-        self.conditionals = CategoryTrees(table.codes, labels, rng)
+    If it `stays_near`, half of the draws come from the real rows' neighbourhoods.
+    """
+
+    def __init__(
+        self, table: Encoded, labels: Ints, rng: np.random.Generator, stays_near: bool = False
+    ) -> None:
+        self.categories = CategoryTrees(table.codes, labels, rng)
         self.first_level = np.r_[0, (table.codes.max(0) + 1).cumsum()]
         levels = self._one_hot(table.codes)
         n_classes = labels.max() + 1
@@ -44,6 +50,7 @@ class CopulaMixture:
         for _ in range(0 if alone.all() else _TIE_SWEEPS):
             _redraw_ties(scores, design @ (ridge @ scores), table, ~alone, rng)
 
+        self.near = Neighbourhoods(scores, table.codes, labels, rng) if stays_near else None
         coefficients = ridge @ scores
         self.effects = np.zeros((levels.shape[1], scores.shape[1]))
         self.effects[common] = coefficients[n_classes:]
@@ -51,7 +58,9 @@ class CopulaMixture:
         scores -= levels @ self.effects
         mixtures = [fit_mixture(scores[labels == c], pooled, rng) for c in range(n_classes)]
         self.means = np.concatenate([m.means for m in mixtures], dtype=np.float32)
-        self.factors: Floats = np.concatenate([m.factors for m in mixtures], dtype=np.float32)
+        self.factors: Floats = np.concatenate(
+            [*(m.factors for m in mixtures), [SPREAD * np.eye(scores.shape[1])]], dtype=np.float32
+        )
         # Class c's components divide the interval from c to c + 1.
         self.edges = np.concatenate(
             [c + np.r_[0, m.weights.cumsum()[:-1]] for c, m in enumerate(mixtures)]
@@ -59,10 +68,14 @@ class CopulaMixture:
 
     def draw(self, labels: Ints, rng: np.random.Generator) -> Draws:
         """Draw codes and a component for each label."""
-        codes = self.conditionals.draw(labels, rng)
+        codes = self.categories.draw(labels, rng)
         places = labels + rng.random(len(labels), dtype=np.float32)
         components = np.searchsorted(self.edges, places, side="right") - 1
         centres = self.means[components] + self._one_hot(codes) @ self.effects
+        if self.near is not None:
+            is_near = rng.random(len(labels)) < self.near.shares(labels)
+            centres[is_near], codes[is_near] = self.near.draw(labels[is_near], rng)
+            components[is_near] = len(self.factors) - 1
         return Draws(components, centres.astype(np.float32), codes)
 
     def _one_hot(self, codes: Ints) -> sparse.csr_array:

@@ -13,9 +13,11 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from tabpfgen.generator import TabPFGen, clone_generator
 from tabpfgen.samplers.generating import GeneratingSampler
+from tabpfgen.samplers.ranges import confine, number_ranges, plan_ranges
 from tabpfgen.table.containers import stack
+from tabpfgen.table.labelled import with_target
 from tabpfgen.table.limits import check_request
-from tabpfgen.table.target import is_whole, read_target, refuse_false_classes
+from tabpfgen.table.target import Target, is_quantity, is_whole, read_target, refuse_false_classes
 
 _AUTO_ROWS = 5000
 _MAX_AUTO_RATIO = 10
@@ -30,13 +32,13 @@ class _AddingSampler(GeneratingSampler):
         self.synthetic_mask_ = np.arange(len(X) + len(X_new)) >= len(X)
         return stack(X, X_new), None if y is None else stack(y, y_new)
 
-    def _fit_for_classifiers(self, X: pd.DataFrame, y: pd.Series | None, **options: Any) -> None:
-        """Fit `generator_`, with the energy that serves classifiers if there are classes."""
+    def _fit_for_training(self, X: pd.DataFrame, y: pd.Series | None, **options: Any) -> None:
+        """Fit `generator_`, with the energy that serves a student if there is a target."""
         generator = self._new_generator("density").set_params(**options)
         if (
             generator.energy == "auto"
             and generator.method == "density"
-            and read_target(y, len(X), generator.target_type).type == "classes"
+            and read_target(y, len(X), generator.target_type).type is not None
         ):
             generator.set_params(energy="tilted")
         generator.fit(X, y)
@@ -46,6 +48,8 @@ class _AddingSampler(GeneratingSampler):
 class TabPFGenBalancer(_AddingSampler, SMOTE):
     """Balance classes with synthetic rows: a drop-in for `SMOTE`, `SMOTENC` and `SMOTEN`.
 
+    With a continuous target it adds rows where that is rare, as SMOGN does.
+
     Parameters
     ----------
     sampling_strategy : float, str, dict or callable, default="auto"
@@ -53,8 +57,12 @@ class TabPFGenBalancer(_AddingSampler, SMOTE):
         classes. A string names the classes to raise to the majority's count: "minority",
         "not minority", "not majority" (which is "auto") or "all". A dict, or a function of y that
         returns one, gives the wanted count of each class that it lists.
+
+        For a continuous target, the rare ranges are its outer tenths, where those are thin. A
+        string raises each to half of the other rows, and a float to that ratio. A dict gives the
+        wanted count of each range `(low, high)`, in which None is no bound.
     generator : TabPFGen, optional
-        How to generate. It is cloned. A target that looks like a quantity, or has a class in two
+        How to generate. It is cloned. A target that looks like an id, or has a class in two
         spellings, is refused unless the generator has `target_type="classes"`.
     random_state : int or RandomState, optional
         If given, it replaces the generator's.
@@ -62,7 +70,9 @@ class TabPFGenBalancer(_AddingSampler, SMOTE):
     Attributes
     ----------
     sampling_strategy_ : dict
-        The number of rows added to each class.
+        The number of rows added to each class or range.
+    target_type_ : {"classes", "continuous"}
+        How the target was read.
     synthetic_mask_ : ndarray of bool
         True for the output's synthetic rows.
     generator_ : TabPFGen
@@ -88,14 +98,23 @@ class TabPFGenBalancer(_AddingSampler, SMOTE):
     def _plan(self, table: pd.DataFrame, target: pd.Series | None) -> None:
         if target is None:
             raise ValueError("Balancing requires y to be passed, but the target y is None.")
-        if not is_whole(target):
-            raise ValueError(
-                "Unknown label type: continuous. Balancing needs classes; cut the target into "
-                "classes, or augment the table instead."
-            )
         if pd.api.types.infer_dtype(target) in ("mixed", "mixed-integer"):
             raise ValueError("The target mixes types of labels. Make them all text or all numbers.")
-        if clone_generator(self.generator, None).target_type != "classes":
+        declared = clone_generator(self.generator, None).target_type
+        self.target_type_ = "continuous" if is_quantity(target, declared) else "classes"
+        if self.target_type_ == "continuous":
+            read_target(target, len(target), "continuous")
+            self.sampling_strategy_ = plan_ranges(target, self.sampling_strategy)
+            if not self.sampling_strategy_:
+                raise ValueError(
+                    "Unknown label type: continuous, with no rare range. Name the ranges in "
+                    "sampling_strategy, cut the target into classes, or augment the table."
+                )
+            check_request(sum(self.sampling_strategy_.values()), _STRATEGY)
+            return
+        if not is_whole(target):
+            raise ValueError("Unknown label type: continuous. Name the classes, or number them.")
+        if declared != "classes":
             refuse_false_classes(target)
         if isinstance(self.sampling_strategy, Mapping):
             # imbalanced-learn's own sums would overflow.
@@ -106,9 +125,31 @@ class TabPFGenBalancer(_AddingSampler, SMOTE):
         check_request(sum(self.sampling_strategy_.values()), _STRATEGY)
 
     def _fit_generator(self, X: pd.DataFrame, y: pd.Series) -> tuple[int, Any]:
-        self._fit_for_classifiers(X, y, target_type="classes")
-        wanted = [label for label, count in self.sampling_strategy_.items() for _ in range(count)]
+        added = self.sampling_strategy_
+        if self.target_type_ == "classes":
+            self._fit_for_training(X, y, target_type="classes")
+        else:
+            # The ranges are the classes, and the quantity is one more column.
+            whole = with_target(X, Target(y, "continuous", np.zeros(len(y), dtype=int)))
+            if not any(isinstance(name, str) for name in X.columns):
+                # scikit-learn refuses column names of mixed types.
+                whole.columns = [*X.columns, X.shape[1] + int(np.max(X.columns))]
+            types = clone_generator(self.generator, None).column_types or {}
+            self._fit_for_training(
+                whole,
+                pd.Series(number_ranges(y, list(added))),
+                target_type="classes",
+                column_types={**types, whole.columns[-1]: "numeric"},
+            )
+            added = dict(enumerate(added.values(), 1))
+        wanted = [label for label, count in added.items() for _ in range(count)]
         return len(wanted), wanted
+
+    def _finish(self, X_new: Any, y_new: Any, X: pd.DataFrame, y: Any) -> tuple[pd.DataFrame, Any]:
+        if self.target_type_ == "classes":
+            return X_new, y_new
+        values = confine(X_new.iloc[:, -1], y_new.to_numpy(), y, list(self.sampling_strategy_))
+        return X_new.iloc[:, :-1].set_axis(X.columns, axis=1), values.rename(y.name)
 
 
 class TabPFGenAugmenter(_AddingSampler):
@@ -156,5 +197,5 @@ class TabPFGenAugmenter(_AddingSampler):
         check_request(self.sampling_strategy_ * len(table), "ratio")
 
     def _fit_generator(self, X: pd.DataFrame, y: pd.Series | None) -> tuple[int, Any]:
-        self._fit_for_classifiers(X, y)
+        self._fit_for_training(X, y)
         return round(self.sampling_strategy_ * len(X)), None

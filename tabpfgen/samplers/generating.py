@@ -24,12 +24,18 @@ class GeneratingSampler(TableSampler):
 
     def fit_batches(self, X: Any, y: Any = None) -> Iterator[tuple[Any, Any]]:
         """Fit now, and return the synthetic rows alone as batches that are made when asked for."""
-        wanted, like = self._fit_generator(*self._read(X, y)), (empty_like(X), empty_like(y))
-        return (restore_xy(*rows, like) for rows in self.generator_.sample_batches(*wanted))
+        real, like = self._read(X, y), (empty_like(X), empty_like(y))
+        wanted = self._fit_generator(*real)
+        batches = self.generator_.sample_batches(*wanted)
+        return (restore_xy(*self._finish(*rows, *real), like) for rows in batches)
 
     def _generate(self, X: pd.DataFrame, y: pd.Series | None) -> tuple[pd.DataFrame, Any]:
         wanted = self._fit_generator(X, y)
-        return self.generator_.sample(*wanted)
+        return self._finish(*self.generator_.sample(*wanted), X, y)
+
+    def _finish(self, X_new: Any, y_new: Any, X: pd.DataFrame, y: Any) -> tuple[pd.DataFrame, Any]:
+        """Turn the generator's rows into the sampler's."""
+        return X_new, y_new
 
     def _new_generator(self, method: str) -> TabPFGen:
         """Set `generator_` to an unfitted copy, in which "auto" stands for this method."""

@@ -94,6 +94,15 @@ def _infer_type(y: pd.Series) -> str:
     return "continuous" if held.startswith(("date", "timedelta")) else "classes"
 
 
+def is_quantity(y: pd.Series, target_type: str) -> bool:
+    """Whether the balancer reads a target as continuous. Many numbered classes stay classes."""
+    if target_type != "auto":
+        return target_type == "continuous"
+    if infer_dtype(y) not in ("integer", "floating", "mixed-integer-float", "decimal"):
+        return False
+    return (y.nunique() > 2 and not is_whole(y)) or _is_scattered(y.astype(object).value_counts())
+
+
 def refuse_false_classes(y: pd.Series) -> None:
     """Refuse to balance a target whose values are amounts, names or respellings of one class."""
     counts = y.astype(object).value_counts()
