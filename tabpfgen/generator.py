@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted, check_scalar
 
 from tabpfgen._arrays import Ints, seeded
 from tabpfgen._progress import progress_bar
-from tabpfgen.core.blocks import BLOCK_ROWS, run_blocks
+from tabpfgen.core.blocks import BLOCK_ROWS, Request, run_blocks
 from tabpfgen.core.class_energy import CONTEXT_ROWS
 from tabpfgen.core.flow import N_STEPS, STEP_SIZE, Steps
 from tabpfgen.core.labels import label_batches
@@ -345,7 +345,7 @@ class TabPFGen(BaseEstimator):
             self._reading.refuse_labels(where, "where cannot set it")
             conditions = table.conditions(where)
         first = next(batches)
-        make, remake = source.makers(conditions, y is not None, rng)
+        make, remake = source.makers(Request(n_rows, y is not None, conditions), rng)
         # The swap term makes each block a context: it must fit the model, and mix the classes.
         size = CONTEXT_ROWS if self.method_ == "paper" else BLOCK_ROWS
         with progress_bar(self.verbose, total=n_rows, unit="row") as progress:
@@ -386,12 +386,9 @@ class TabPFGen(BaseEstimator):
 
     def _settings(self, method: str) -> Settings:
         n_steps, step_size = self._steps(method)
-        # On a quantity's bins, the exact energy weakens relations and the tilted one inflates them.
-        if (method, self.energy, self.n_steps) == (
-            "density",
-            "auto",
-            None,
-        ) and self._table.classes is None:
+        # On a quantity's bins the energy weakens relations, and the teacher's mean needs no chain.
+        is_plain = method == "density" and self.energy != "exact" and self.n_steps is None
+        if is_plain and self._table.classes is None:
             n_steps = 0
         energy = "exact" if self.energy == "auto" else self.energy
         return Settings(
@@ -401,6 +398,8 @@ class TabPFGen(BaseEstimator):
             n_steps=n_steps,
             step_size=step_size,
             swap_weight=self.swap_weight,
+            is_quick=self.n_steps == 0,
+            may_distil=self.n_steps is None and self.step_size is None,
         )
 
     def __sklearn_tags__(self) -> Tags:

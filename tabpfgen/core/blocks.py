@@ -10,11 +10,20 @@ from joblib.parallel import get_active_backend
 from tabpfgen._arrays import Ints
 from tabpfgen.proposals.rows import Rows
 from tabpfgen.table.codec import Encoded
+from tabpfgen.table.conditions import Conditions
 
 BLOCK_ROWS = 8192
 
 # Makes a row for each of the labels.
 type Maker = Callable[[Ints, np.random.Generator], Rows]
+
+
+class Request(NamedTuple):
+    """What a call asks for. If it `keeps_labels`, each row must have the class it is made for."""
+
+    n_rows: int
+    keeps_labels: bool
+    conditions: Conditions | None
 
 
 class Makers(NamedTuple):

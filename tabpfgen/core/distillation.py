@@ -9,9 +9,11 @@ via augmented distillation, NeurIPS 2020.
 """
 
 import numpy as np
+from scipy.special import log_expit, log_softmax
 
-from tabpfgen._arrays import Ints
+from tabpfgen._arrays import Floats, Ints
 from tabpfgen.core.labelling import even_out, fit_shares, is_ruled_out
+from tabpfgen.core.learners import Trees
 from tabpfgen.core.teacher import Teacher
 from tabpfgen.proposals.rows import Rows
 from tabpfgen.reduce.strata import members
@@ -47,3 +49,24 @@ def teach_mean(
             # A rating can only be rounded, and chance keeps that unbiased.
             places = np.floor(places + rng.random(len(places)))
         rows.quantiles[:, pivot] = (places + 0.5) / len(ladder)
+
+
+def log_chances(teacher: Teacher, rows: Rows) -> Floats:
+    """Return the log of the chance that the teacher gives each row's own class."""
+    log_p = log_softmax(teacher.predict(teacher.inputs(rows), n_contexts=1), axis=1)
+    return log_p[np.arange(len(log_p)), rows.labels]
+
+
+class Surrogate:
+    """Boosted trees that have learnt `log_chances` on some rows, and give them far faster."""
+
+    def __init__(self, teacher: Teacher, rows: Rows, rng: np.random.Generator) -> None:
+        log_p = log_chances(teacher, rows).clip(max=-1e-4)
+        self.trees = Trees(self._inputs(rows), log_p - np.log(-np.expm1(log_p)), False, rng, 100)
+
+    def __call__(self, rows: Rows) -> Floats:
+        """Return the log of the chance of each row's own class."""
+        return log_expit(self.trees(self._inputs(rows))[:, 0])
+
+    def _inputs(self, rows: Rows) -> Floats:
+        return np.column_stack([rows.quantiles, rows.codes, rows.labels])

@@ -43,7 +43,9 @@ class Linear:
 class Trees:
     """Boosted trees. On classes, random cuts follow slopes better, and the best ones thresholds."""
 
-    def __init__(self, x: Floats, y: Any, random_cuts: bool, rng: np.random.Generator) -> None:
+    def __init__(
+        self, x: Floats, y: Any, random_cuts: bool, rng: np.random.Generator, rounds: int = 0
+    ) -> None:
         import lightgbm
 
         self.n_classes = 0 if y.dtype.kind == "f" else int(y.max()) + 1
@@ -65,7 +67,7 @@ class Trees:
             # A quantity says more for each row than a class does, and repays a closer fit.
             options |= {"extra_trees": False, "min_data_in_leaf": 3}
             options |= {"feature_fraction": 0.8, "lambda_l2": 5}
-        rounds = {0: 300, 2: 120}.get(self.n_classes, 50)
+        rounds = rounds or {0: 300, 2: 120}.get(self.n_classes, 50)
         self.model = lightgbm.train(options, lightgbm.Dataset(x, y), rounds)
 
     def __call__(self, x: Floats) -> Floats:

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from tabpfgen._arrays import Bools, Floats, Ints, nearest
-from tabpfgen.core.blocks import BLOCK_ROWS, Maker, Makers
+from tabpfgen.core.blocks import BLOCK_ROWS, Maker, Makers, Request
 from tabpfgen.core.flow import Flow, Steps
 from tabpfgen.core.labelling import relabel
 from tabpfgen.core.teacher import Teacher
@@ -15,7 +15,7 @@ from tabpfgen.proposals.column_model import Smoothing
 from tabpfgen.proposals.dealing import Dealer
 from tabpfgen.proposals.rows import Rows, match_labels
 from tabpfgen.reduce.strata import apportion, members
-from tabpfgen.table.conditions import GRID, Conditions
+from tabpfgen.table.conditions import GRID
 from tabpfgen.table.labelled import LabelledTable
 from tabpfgen.table.owners import Owners
 
@@ -60,10 +60,9 @@ class PrivateSource:
             return self
         return PrivateSource(table, self.min_count, self.smoothing, self.steps, None, rng)
 
-    def makers(
-        self, conditions: Conditions | None, keep_labels: bool, rng: np.random.Generator
-    ) -> Makers:
-        """Return how to make rows under these conditions. `keep_labels` makes the classes one."""
+    def makers(self, request: Request, rng: np.random.Generator) -> Makers:
+        """Return how to make the rows of a request."""
+        _, keep_labels, conditions = request
         allowed = {} if conditions is None else conditions.allowed
         if conditions is None and not keep_labels and self.fits_a_block:
             return Makers(self._make_whole, self._remake)

@@ -89,6 +89,12 @@ class Teacher:
         self.weights = dict(zip(learners, _weigh(scores, self.truth[self.held]), strict=True))
         self.scores = np.tensordot(list(self.weights.values()), scores, 1)
 
+    def read_all(self, shares: Floats, model: ModelChoice, rng: np.random.Generator) -> None:
+        """Give TabPFN's contexts the rows that were held out too, as they have done their job."""
+        for learners in self.folds:
+            if "tabpfn" in learners:
+                learners["tabpfn"] = TabPFN(self.features.real, self.truth, shares, model, rng)
+
     def slopes(self) -> Floats:
         """Return the linear part that the models shrank away: a Newton step on the held-out errors.
 

@@ -1,38 +1,46 @@
 """Rows to train on: the mixture proposes them, and chains move them on the class energy."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
-from scipy.special import log_softmax, ndtr
+from scipy.special import ndtr
 from torch import Tensor
 
 from tabpfgen._arrays import Floats, Ints
-from tabpfgen.core.blocks import Makers
+from tabpfgen.core.blocks import Makers, Request
 from tabpfgen.core.chains import RowEnergy, run_from_density, run_from_rows
 from tabpfgen.core.class_energy import Energy, plan_views
-from tabpfgen.core.distillation import teach_classes, teach_mean
+from tabpfgen.core.distillation import Surrogate, log_chances, teach_classes, teach_mean
 from tabpfgen.core.features import Features
 from tabpfgen.core.teacher import Teacher, can_teach
 from tabpfgen.model._tabpfn import load_model
 from tabpfgen.proposals.copula import CopulaMixture
 from tabpfgen.proposals.rows import Rows, to_scores
 from tabpfgen.reduce.columns import mutual_information
-from tabpfgen.table.conditions import Conditions
 from tabpfgen.table.labelled import LabelledTable
 
 # With a teacher, chains sample `q(x|y) p(y|x)` to this power, so that few new rows are in doubt.
 _TILT = 1.5
 # So many columns keep each class's rate of missing cells exactly. More would leave few jumps.
 _WATCHED_COLUMNS = 4
+# For more rows than this, the teacher's energy is distilled from its scores on so many proposals.
+_DISTILLED_ROWS, _SURROGATE_ROWS = 12_000, 6000
+
+# Gives each row the log of its own class's chance.
+type Judge = Callable[[Rows], Floats]
 
 
 @dataclass(frozen=True)
 class Settings:
-    """`TabPFGen`'s choices, with no "auto" left in `energy`: "exact", "tilted" or "paper"."""
+    """`TabPFGen`'s choices, with no "auto" left in `energy`: "exact", "tilted" or "paper".
+
+    In the quick mode TabPFN is no part of the teacher either.
+    """
 
     model: str | os.PathLike[str]
     device: str | torch.device
@@ -40,6 +48,8 @@ class Settings:
     n_steps: int
     step_size: float
     swap_weight: float
+    is_quick: bool
+    may_distil: bool
 
 
 class Source:
@@ -57,8 +67,9 @@ class Source:
         if settings.energy != "paper":
             self.proposal = CopulaMixture(table.encoded, labels.of_rows, rng, stays_near=is_tilted)
         if is_tilted and can_teach(table):
-            choice = (settings.model, settings.device) if settings.n_steps else None
-            self.teacher = Teacher(table, choice, rng)
+            choice = settings.model, settings.device
+            self.teacher = Teacher(table, None if settings.is_quick else choice, rng)
+            self.teacher.read_all(self.shares, choice, rng)
         self.watched = _watched_cells(table, self.features.real) if is_tilted else {}
         model = load_model(settings.model, settings.device)
         self.views, self.serving = plan_views(
@@ -66,23 +77,36 @@ class Source:
         )
         self._energy: Energy | None = None
 
-    def makers(
-        self, conditions: Conditions | None, keep_labels: bool, rng: np.random.Generator
-    ) -> Makers:
+    def makers(self, request: Request, rng: np.random.Generator) -> Makers:
         """Return how to make rows, which take no conditions."""
-        make = partial(self.make, is_relabelled=not keep_labels or self.labels.pivot is not None)
-        return Makers(make, partial(make, is_relabelled=self.labels.pivot is not None))
+        has_classes = self.labels.pivot is None
+        surrogate = None
+        is_long = request.n_rows > _DISTILLED_ROWS and self.settings.may_distil
+        if self.teacher is not None and has_classes and is_long:
+            labels = np.resize(np.arange(len(self.shares)), _SURROGATE_ROWS)
+            surrogate = Surrogate(self.teacher, self._run(labels, None, 0, rng), rng)
+        make = partial(self._make, surrogate, not (request.keeps_labels and has_classes))
+        return Makers(make, partial(self._make, surrogate, not has_classes))
 
-    def make(self, labels: Ints, rng: np.random.Generator, is_relabelled: bool = False) -> Rows:
+    def _make(
+        self,
+        surrogate: Surrogate | None,
+        is_relabelled: bool,
+        labels: Ints,
+        rng: np.random.Generator,
+    ) -> Rows:
         """Run one chain for each label of a block. If relabelled, only the classes' counts hold."""
-        if self.teacher is None or not is_relabelled:
-            return self._run(labels, self.teacher, self.settings.n_steps, rng)
-        if self.labels.pivot is None:
-            rows = self._run(labels, None, self.settings.n_steps, rng)
-            teach_classes(rows, self._kind_of(rows.codes), self.teacher, rng)
-        else:
-            rows = self._run(labels, None, 0, rng)
-            teach_mean(rows, self.table, self.teacher, rng)
+        teacher, n_steps = self.teacher, self.settings.n_steps
+        if teacher is None:
+            return self._run(labels, None, n_steps, rng)
+        if self.labels.pivot is not None:
+            rows = self._run(labels, None, n_steps, rng)
+            teach_mean(rows, self.table, teacher, rng)
+            return rows
+        judge = surrogate or (None if is_relabelled else partial(log_chances, teacher))
+        rows = self._run(labels, judge, n_steps, rng, has_gradient=surrogate is None)
+        if is_relabelled:
+            teach_classes(rows, self._kind_of(rows.codes), teacher, rng)
         return rows
 
     def _kind_of(self, codes: Ints) -> Ints:
@@ -91,19 +115,25 @@ class Source:
         return is_missing @ 2 ** np.arange(len(self.watched))
 
     def _run(
-        self, labels: Ints, teacher: Teacher | None, n_steps: int, rng: np.random.Generator
+        self,
+        labels: Ints,
+        judge: Judge | None,
+        n_steps: int,
+        rng: np.random.Generator,
+        has_gradient: bool = True,
     ) -> Rows:
+        """Run the chains. A `judge` decides their jumps in TabPFN's place."""
         if (energy := self._energy) is None:
             model = load_model(self.settings.model, self.settings.device)
             real = self.features.real, self.labels.of_rows
             energy = Energy(model, *real, self.views, normalized=self.proposal is not None)
             self._energy = energy
         device, settings = energy.model.device, self.settings
-        steps: dict[str, Any] = {"n_steps": n_steps, "step_size": settings.step_size}
+        steps: dict[str, Any] = {"n_steps": n_steps, "step_size": settings.step_size * has_gradient}
         with energy.model.own_modes():
             row_energy = self._row_energy(energy, labels, rng)
-            if teacher is not None:
-                row_energy = partial(_taught_energy, teacher, row_energy, labels)
+            if judge is not None:
+                row_energy = partial(_taught_energy, judge, row_energy, labels)
             if self.proposal is None:
                 rows = self.labels.random_rows(labels, rng)
                 start = to_scores(self.table.encoded.middles(rows))
@@ -152,7 +182,7 @@ class Source:
 
 
 def _taught_energy(
-    teacher: Teacher,
+    judge: Judge,
     own: RowEnergy,
     labels: Ints,
     scores: Tensor,
@@ -165,8 +195,7 @@ def _taught_energy(
         values, gradients = own(scores, codes, chains, True)
         return _TILT * values, _TILT * gradients
     rows = Rows(ndtr(scores.cpu().numpy().astype(float)), codes, labels[chains], chains)
-    log_p = log_softmax(teacher.predict(teacher.inputs(rows), n_contexts=1), axis=1)
-    values = -_TILT * torch.from_numpy(log_p[np.arange(len(chains)), rows.labels]).to(scores)
+    values = -_TILT * torch.from_numpy(judge(rows)).to(scores)
     return values, torch.zeros_like(scores)
 
 

@@ -12,11 +12,14 @@ from torch import Tensor
 
 from tabpfgen._arrays import Bools, Floats, Ints
 from tabpfgen.model._tabpfn import Model
+from tabpfgen.reduce.columns import mutual_information, quantile_bins
 
 _LEARNING_RATE = 0.05
 # Adam moves every variable equally far, so past this many a row's step is held to one length.
 _FULL_RATE_VARIABLES = 25
 _QUERY_ROWS = 256
+# A wide table's columns are shown in proportion to their mutual information, or at least this.
+_LEAST_INFORMATION = 0.01
 _CHECK_EVERY = 50
 _PATIENCE = 200
 _MAX_SCORE = 2.5
@@ -61,6 +64,8 @@ class Distiller:
         self, start: Floats, train: Rows, held: Rows, max_steps: int, tick: Callable[[], object]
     ) -> tuple[Ints, int]:
         """From the quantiles `start`, return the rungs that predict `held` best, and their step."""
+        labels = train[1] if self.model.distribution is None else quantile_bins(train[1])
+        self.merits = np.log(mutual_information(train[0], labels).clip(_LEAST_INFORMATION))
         scores = self.model.put(ndtri(start).clip(-_MAX_SCORE, _MAX_SCORE)).requires_grad_()
         # The first optimizer makes torch inspect every module, tabpfn's deprecated aliases too.
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
@@ -83,7 +88,9 @@ class Distiller:
             optimizer.step()
             scores.data.clamp_(-_MAX_SCORE, _MAX_SCORE)
             tick()
-            if step % _CHECK_EVERY == 0 or step == max_steps:
+            if step % # A wide table's columns are shown in proportion to their mutual information, or at least this.
+_LEAST_INFORMATION = 0.01
+_CHECK_EVERY == 0 or step == max_steps:
                 if (loss_now := held_loss()) < best_loss:
                     best_loss, best, best_step = loss_now, self._rungs(scores), step
                 elif step - best_step >= _PATIENCE:
@@ -95,7 +102,8 @@ class Distiller:
 
     def _draw_view(self) -> tuple[Ints, Ints | None]:
         """Draw columns, and a label for each class. Classes past the model's limit share one."""
-        columns = self.rng.permutation(len(self.variables))[: self.model.max_columns]
+        luck = self.rng.gumbel(size=len(self.merits))
+        columns = self.rng.permutation(np.argsort(-self.merits - luck)[: self.model.max_columns])
         if self.model.distribution is not None:
             return columns, None
         slots = self.rng.permutation(self.y.max() + 1)

@@ -125,7 +125,7 @@ class TabPFGenBalancer(_AddingSampler, SMOTE):
         check_request(sum(self.sampling_strategy_.values()), _STRATEGY)
 
     def _fit_generator(self, X: pd.DataFrame, y: pd.Series) -> tuple[int, Any]:
-        added = self.sampling_strategy_
+        added: dict[Any, int] = self.sampling_strategy_
         if self.target_type_ == "classes":
             self._fit_for_training(X, y, target_type="classes")
         else:

@@ -21,6 +21,8 @@ type Range = tuple[Any, Any]
 
 # A tail holds this share of the rows, and is rare if they lie this thinly beside the others.
 _TAIL, _THINNESS = 0.1, 0.4
+# Beside a longer tail, one must have this much of its length. Rows in it pull against the other's.
+_SKEW = 0.6
 # The default size of a rare range beside the common one. More trades overall error for the tail's.
 _AUTO_RATIO = 0.5
 
@@ -87,10 +89,14 @@ def _rare_tails(y: pd.Series) -> list[Range]:
     n_low = floats.searchsorted(floats[n], "left")
     n_high = len(y) - floats.searchsorted(floats[-n - 1], "right")
     low, high = floats[n_low], floats[-n_high - 1]
-    n_common = len(y) - n_low - n_high
-    tails: list[Range] = []
-    if n_low and n_low * (high - low) < _THINNESS * n_common * (low - floats[0]):
-        tails.append((None, cells[n_low - 1]))
-    if n_high and n_high * (high - low) < _THINNESS * n_common * (floats[-1] - high):
-        tails.append((cells[-n_high], None))
-    return tails
+    n_common, reaches = len(y) - n_low - n_high, (low - floats[0], floats[-1] - high)
+    return [
+        tail
+        for tail, size, reach in zip(
+            [(None, cells[n_low - 1]), (cells[-n_high], None)],
+            (n_low, n_high),
+            reaches,
+            strict=True,
+        )
+        if size * (high - low) < _THINNESS * n_common * reach and reach >= _SKEW * max(reaches)
+    ]
