@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from lightgbm import LGBMClassifier
+from scipy.stats import loguniform, randint, uniform
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import KFold
+from sklearn.model_selection import KFold, RandomizedSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.class_weight import compute_sample_weight
@@ -33,17 +35,33 @@ REGULARISED: dict[str, Any] = {
     "colsample_bytree": 0.5,
 }
 # These score the checkpoint itself, so the stock classifier runs as it does for a user.
-_STOCK = ("checkpoint", "tuned")
+_STOCK = ("checkpoint", "tuning")
 _TABPFN_ROWS, _TABPFN_ESTIMATORS = 2500, 2
 _THRESHOLD_FOLDS = 3
+TUNED = "tuned XGBoost"
+_TRIALS, _FOLDS = 20, 3
+_SEARCH = {
+    "n_estimators": randint(50, 400),
+    "max_depth": randint(2, 8),
+    "learning_rate": loguniform(0.015, 0.3),
+    "subsample": uniform(0.5, 0.5),
+    "colsample_bytree": uniform(0.3, 0.7),
+    "min_child_weight": loguniform(0.3, 8),
+    "reg_lambda": loguniform(0.3, 20),
+}
 
 
 def classifier(title: str, model: str, seed: int) -> Any:
-    """Return a classifier. Only the regularised XGBoost departs from its library's defaults."""
+    """Return a classifier. Only the regularised and the tuned XGBoost depart from defaults."""
     if title == "TabPFN":
         return TabPFNClassifier(
             model_path=locate(model), ignore_pretraining_limits=True, random_state=seed
         )
+    if title == TUNED:
+        search = {"n_iter": _TRIALS, "scoring": "roc_auc_ovr", "cv": _FOLDS, "random_state": seed}
+        return RandomizedSearchCV(XGBClassifier(random_state=seed), _SEARCH, **search)
+    if title == "LightGBM":
+        return LGBMClassifier(random_state=seed, verbose=-1)
     if title == "regularised XGBoost":
         return XGBClassifier(**REGULARISED, random_state=seed)
     return {
@@ -53,12 +71,17 @@ def classifier(title: str, model: str, seed: int) -> Any:
     }[title]
 
 
+def encoder(run: Run, task: Task, train: pd.DataFrame) -> Numbers:
+    """Return what turns the task's features into numbers, fitted to the training rows."""
+    return Numbers(train.iloc[:, :-1], plain_kinds(run.table(task.table).rows.iloc[:, :-1]))
+
+
 def scores(
     run: Run, task: Task, train: pd.DataFrame, test: pd.DataFrame, titles: Sequence[str] = MODELS
 ) -> Figures:
     """Train each classifier on some rows of the task's table, and score it on others."""
     X, X_test = train.iloc[:, :-1], test.iloc[:, :-1]
-    numbers = Numbers(X, plain_kinds(run.table(task.table).rows.iloc[:, :-1]))
+    numbers = encoder(run, task, train)
     standardized = numbers.standardized(X), numbers.standardized(X_test)
     y, y_test = run.codes(task.table, train), run.codes(task.table, test)
     figures: Figures = {}

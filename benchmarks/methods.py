@@ -19,7 +19,6 @@ REAL, DEFAULT, PLAIN = "real rows", "TabPFGen", "without TabPFN"
 OURS: dict[str, dict[str, Any]] = {
     DEFAULT: {},
     PLAIN: {"n_steps": 0},
-    "chains": {"method": "density"},
     "paper, core": {"method": "paper", "swap_weight": 0},
     "paper, with swap": {"method": "paper"},
 }

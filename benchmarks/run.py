@@ -11,6 +11,8 @@ from sklearn.model_selection import train_test_split
 from benchmarks import tables
 from tabpfgen._arrays import Ints
 
+CLASS_ROWS, QUANTITY_ROWS, _TEST_ROWS = 600, 300, 1500
+
 # A task's values, by downstream model ("" for none) and measure.
 type Figures = dict[tuple[str, str], float]
 
@@ -52,6 +54,12 @@ class Run:
     def halves(self, task: Task) -> list[pd.DataFrame]:
         """Return the training and the held-out half, which are the same for every method."""
         return self.split(task, self.table(task.table).rows, 1 / 2)
+
+    def few(self, task: Task, n_rows: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Return this many training rows, or 70% of a shorter table, and test rows."""
+        rows = self.table(task.table).rows
+        train, test = self.split(task, rows, min(n_rows, int(0.7 * len(rows))))
+        return train, test[:_TEST_ROWS]
 
     def split(self, task: Task, rows: pd.DataFrame, share: float) -> list[pd.DataFrame]:
         """Split rows of the task's table in two, by class if it has classes."""

@@ -20,6 +20,7 @@ from benchmarks.experiments import (
     summaries,
     training,
     transfer,
+    tuning,
 )
 from benchmarks.run import Figures, Run, Task
 
@@ -28,8 +29,8 @@ type Outcome = tuple[Task, Figures | str]
 
 _QUALITY: list[Experiment] = [
     *(training.balance, training.augment, training.replace, training.small),
-    *(checkpoints.checkpoint, checkpoints.tuned, checkpoints.regressor),
-    *(privacy.privacy, privacy.reference, summaries.summarize, summaries.grid),
+    *(checkpoints.checkpoint, checkpoints.regressor, tuning.tuning, tuning.quantities),
+    *(privacy.privacy, privacy.reference, privacy.diffusion, summaries.summarize, summaries.grid),
     *(imputing.impute, transfer.transfer),
 ]
 _TIMING: list[Experiment] = [

@@ -5,7 +5,8 @@ from itertools import product
 
 from benchmarks import tables
 from benchmarks.downstream import THRESHOLD, WEIGHTS
-from benchmarks.experiments import imputing, jobs, summaries, transfer
+from benchmarks.experiments import imputing, jobs, summaries, transfer, tuning
+from benchmarks.experiments.tuning import AUGMENT, BALANCE
 from benchmarks.methods import DEFAULT, PLAIN, PUBLISHED, REAL
 from benchmarks.peers import generators, imputers, synthcity
 from benchmarks.run import Run, Task
@@ -46,6 +47,8 @@ def _tiny() -> Iterator[Task]:
     yield from _cross("small", wine, (REAL, DEFAULT), 2, SIZES[:1])
     yield from _cross("checkpoint", wine, [REAL], 1)
     yield from _cross("regressor", tables.QUANTITIES[-1:], [REAL], 1)
+    yield from _cross("quantities", tables.QUANTITIES[-1:], [REAL], 1)
+    yield from _cross("quantities", tables.QUANTITIES[-1:], [DEFAULT], 1, (AUGMENT, BALANCE))
     yield from _cross("impute", wine, (DEFAULT, imputers.NAMES[0]), 1, imputing.MECHANISMS)
     yield from _cross("summarize", both[1:], summaries.SUMMARIES[:2], 1)
     yield from _cross("grid", both[1:], summaries.GRID[:1], 1)
@@ -85,15 +88,19 @@ def _full(run: Run) -> Iterator[Task]:
     every, two = "balance augment replace privacy", ("diabetes", "blood-transfusion-service-center")
     yield from _cross(every, two, PUBLISHED, 3)
     yield from _cross(every, two[:1], synthcity.PLUGINS, 1)
-    yield from _cross("augment", paper, (REAL, DEFAULT), 3, ["auto"])
-    yield from _cross("privacy", paper, ["chains"], 3)
+    yield from _cross("tuning", {**paper, **tables.SKEWED, **tables.MIXED}, [REAL], 3)
+    yield from _cross("tuning", [*paper, *tables.MIXED_BINARY], [DEFAULT], 3, [AUGMENT])
+    skewed = [*tables.IMBALANCED, *tables.MIXED_BINARY]
+    yield from _cross("tuning", skewed, (_SMOTE, DEFAULT), 3, [BALANCE])
+    yield from _cross("quantities", tables.QUANTITIES, (REAL, tuning.WEIGHTS), 3)
+    yield from _cross("quantities", tables.QUANTITIES, [DEFAULT], 3, (AUGMENT, BALANCE))
+    yield from _cross("diffusion", tables.DIFFUSION, (PLAIN, DEFAULT), 1)
     yield from _cross("privacy", others, (PLAIN, DEFAULT), 3)
     yield from _cross("privacy", short, (_SMOTE, *generators.NAMES), 3)
-    yield from _cross("reference", [*paper, *others], (PLAIN, DEFAULT), 3)
+    yield from _cross("reference", [*paper, *others], [DEFAULT], 3)
     yield from _cross("reference", paper, (_SMOTE, "sequential trees"), 3)
-    yield from _cross("small", _FEW_ROWS, (REAL, _SMOTE, DEFAULT), 30, SIZES)
+    yield from _cross("small", _FEW_ROWS, (REAL, _SMOTE, DEFAULT), 10, SIZES)
     yield from _cross("checkpoint", [*paper, *tables.MIXED, *tables.SKEWED], [REAL], 3)
-    yield from _cross("tuned", tables.MIXED, [REAL], 3)
     yield from _cross("regressor", tables.QUANTITIES, [REAL], 3)
     yield from _cross("summarize", tables.LARGE, summaries.SUMMARIES, 3)
     yield from _cross("grid", tables.LARGE, summaries.GRID, 1)

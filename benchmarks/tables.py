@@ -70,6 +70,7 @@ MIXED = {
     "telco-churn": Entry(42178, 7043, 20),
     "bank-marketing": Entry(1558, 4521, 16),
 }
+MIXED_BINARY = tuple(name for name in MIXED if name not in ("cmc", "penguins"))
 MIXED_IMBALANCED = ("credit-g", "sick", "cmc", "bank-marketing")
 REGRESSION = {
     "california-housing": Entry(537, 20_640, 8),
@@ -95,7 +96,14 @@ LARGE = {
     "adult": MIXED["adult"],
     "phoneme": IMBALANCED["phoneme"],
 }
-CATALOGUE = PAPER | IMBALANCED | MIXED | REGRESSION | _BEIJING | LARGE
+# The tables with classes in the benchmark of TabSyn and TabDiff.
+DIFFUSION = {
+    "adult": MIXED["adult"],
+    "default": Entry(None, 30_000, 23),
+    "shoppers": Entry(None, 12_330, 17),
+    "magic": Entry(None, 19_020, 10),
+}
+CATALOGUE = DIFFUSION | PAPER | IMBALANCED | MIXED | REGRESSION | _BEIJING | LARGE
 # These ship with scikit-learn.
 _BUNDLED = {
     "breast-cancer": datasets.load_breast_cancer,

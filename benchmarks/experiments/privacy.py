@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from benchmarks import methods
+from benchmarks import downstream, methods
 from benchmarks.run import Figures, Run, Task, plain
 from tabpfgen import evaluation
 from tabpfgen.evaluation.tables import Tables
@@ -41,6 +41,17 @@ def reference(run: Run, task: Task) -> Figures:
     second = methods.replacing(run, task._replace(seed=task.seed + _OTHER_SEED), others).rows
     tables = _align(run, task, real, synthetic, holdout, reference=second)
     return plain(reference_attack=evaluation.reference_attack_auc(tables))
+
+
+def diffusion(run: Run, task: Task) -> Figures:
+    """Follow the diffusion models' benchmark, whose detector sees the training rows themselves."""
+    share = 2 / 3 if task.table == "adult" else 0.9
+    real, test = run.split(task, run.table(task.table).rows, share)
+    synthetic, seconds = methods.replacing(run, task, real)
+    tables = _align(run, task, real, synthetic, real)
+    found = 2 - 2 * evaluation.detection_auc(tables, tables.synthetic, task.seed)
+    scores = downstream.scores(run, task, synthetic, test, ["regularised XGBoost"])
+    return plain(detection_score=found, auc=scores["regularised XGBoost", "auc"], seconds=seconds)
 
 
 def _align(run: Run, task: Task, *frames: pd.DataFrame, **options: Any) -> Tables:

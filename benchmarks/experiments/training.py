@@ -22,10 +22,8 @@ def balance(run: Run, task: Task) -> Figures:
 
 
 def augment(run: Run, task: Task) -> Figures:
-    """Double the rows, or in the case "auto" add as many as our augmenter does by default."""
-    real, test = run.halves(task)
-    titles = downstream.CLASSICAL if task.case == "auto" else downstream.MODELS
-    return _augmented(run, task, real, test, "auto" if task.case == "auto" else 1, titles)
+    """Double the rows."""
+    return _augmented(run, task, *run.halves(task), 1, downstream.MODELS)
 
 
 def replace(run: Run, task: Task) -> Figures:

@@ -55,6 +55,7 @@ class Distiller:
     ) -> None:
         self.model, self.y, self.rng = model, y, rng
         self.values, self.variables = model.put(ladders.values), model.put(ladders.variables)
+        self.merits: Floats = np.zeros(len(ladders.variables))
         self.missing = model.put(missing) > 0
         # Rungs are stairs, so the gradient follows each column's overall slope instead.
         scores = ndtri((np.arange(len(ladders.values)) + 0.5) / len(ladders.values))
@@ -88,9 +89,7 @@ class Distiller:
             optimizer.step()
             scores.data.clamp_(-_MAX_SCORE, _MAX_SCORE)
             tick()
-            if step % # A wide table's columns are shown in proportion to their mutual information, or at least this.
-_LEAST_INFORMATION = 0.01
-_CHECK_EVERY == 0 or step == max_steps:
+            if step % _CHECK_EVERY == 0 or step == max_steps:
                 if (loss_now := held_loss()) < best_loss:
                     best_loss, best, best_step = loss_now, self._rungs(scores), step
                 elif step - best_step >= _PATIENCE:
