@@ -88,7 +88,7 @@ def test_auto_adds_more_to_small_tables(rng):
     assert ratios[0] > 4 * ratios[1] > 0
 
 
-def test_augmenting_a_continuous_target_keeps_its_relation():
+def test_augmenting_a_continuous_target_gives_its_mean_without_noise():
     X, y = load_diabetes(return_X_y=True, as_frame=True)
     sampler = TabPFGenAugmenter(ratio=2, random_state=0)
     X_out, y_out = sampler.fit_resample(X, y)
@@ -96,7 +96,7 @@ def test_augmenting_a_continuous_target_keeps_its_relation():
     assert (y_out.name, y_out.mean()) == (y.name, pytest.approx(y.mean(), rel=0.02))
     real = LinearRegression().fit(X, y)
     assert LinearRegression().fit(X_out[442:], y_out[442:]).score(X, y) > real.score(X, y) - 0.03
-    assert real.score(X_out[442:], y_out[442:]) == pytest.approx(real.score(X, y), abs=0.08)
+    assert real.score(X_out[442:], y_out[442:]) > 0.85
 
 
 def test_augmenting_needs_no_target(customers):

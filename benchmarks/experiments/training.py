@@ -23,7 +23,8 @@ def balance(run: Run, task: Task) -> Figures:
 
 def augment(run: Run, task: Task) -> Figures:
     """Double the rows."""
-    return _augmented(run, task, *run.halves(task), 1, downstream.MODELS)
+    real, test = run.halves(task)
+    return _augmented(run, task, real, test, 1, downstream.MODELS)
 
 
 def replace(run: Run, task: Task) -> Figures:
