@@ -48,10 +48,21 @@ def tabpfn_moves(model: Model, real: Floats, chains: Floats) -> tuple[Floats, Fl
     """Move the chains up TabPFN's logit for "real". Also return its spread in each cell."""
     n = min(real.shape[1], chains.shape[1], CONTEXT_ROWS)
     context = np.concatenate([real[:, :n], chains[:, :n]], axis=1)
+    with model.own_modes():
+        logits, slopes = _logits(model, context, chains)
+    slopes /= np.sqrt(1 + _CLIP * np.square(slopes).mean(2, keepdims=True))
+    correlations = context.mT @ context / (2 * n)
+    moves = _PRECONDITIONING * slopes @ correlations + (1 - _PRECONDITIONING) * slopes
+    return moves, logits.std(0)
+
+
+@torch.enable_grad()
+def _logits(model: Model, context: Floats, chains: Floats) -> tuple[Floats, Floats]:
+    """Return the chains' logits and their gradients. The first half of a context is real."""
+    (n_cells, n_chains, width), n = chains.shape, context.shape[1] // 2
     seen, queries = (model.put(x).transpose(0, 1) for x in (context, chains))
     is_real = (torch.arange(2 * n, device=model.device) < n)[:, None]
     logits, gradients = queries.new_empty(queries.shape[:2]), torch.empty_like(queries)
-    n_cells, n_chains, width = chains.shape
 
     def run(cells: slice) -> None:
         outputs = model.encode_batch(seen[:, cells], is_real.expand_as(seen[:, cells, 0]))
@@ -65,10 +76,5 @@ def tabpfn_moves(model: Model, real: Floats, chains: Floats) -> tuple[Floats, Fl
 
     batch_rows = rows_in_batch(model, width)
     n_queries = min(n_chains, batch_rows)
-    with model.own_modes(), torch.enable_grad():
-        in_batches(n_cells, max(batch_rows // max(n_queries, n), 1), run)
-    slopes = gradients.nan_to_num(0, 0, 0).transpose(0, 1).cpu().numpy()
-    slopes /= np.sqrt(1 + _CLIP * np.square(slopes).mean(2, keepdims=True))
-    correlations = context.mT @ context / (2 * n)
-    moves = _PRECONDITIONING * slopes @ correlations + (1 - _PRECONDITIONING) * slopes
-    return moves, logits.std(0, correction=0).cpu().numpy()
+    in_batches(n_cells, max(batch_rows // max(n_queries, n), 1), run)
+    return logits.cpu().numpy(), gradients.nan_to_num(0, 0, 0).transpose(0, 1).cpu().numpy()

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from tabpfgen._arrays import Floats, Ints
 from tabpfgen.proposals.rows import Rows, to_scores
-from tabpfgen.table.codec import Encoded
+from tabpfgen.table.labelled import LabelledTable
 
 _MAX_KNOTS = 2000
 # Weight, in rows, of the table's class shares when a category's own shares are estimated.
@@ -22,8 +22,9 @@ class Features:
     constant so that no context takes it.
     """
 
-    def __init__(self, table: Encoded, labels: Ints, hidden: int | None) -> None:
-        self.table = table
+    def __init__(self, labelled: LabelledTable, hidden: int | None) -> None:
+        self.table = table = labelled.encoded
+        labels = labelled.labels.of_rows
         scores = ndtri(table.middles())
         scores[table.high - table.low == 1] = np.nan
         n_knots = min(len(labels), _MAX_KNOTS)
@@ -35,7 +36,9 @@ class Features:
             ]
         self.levels = np.zeros((table.codes.max(initial=0) + 1, table.codes.shape[1]), np.float32)
         for j, codes in enumerate(table.codes.T):
-            self.levels[: codes.max() + 1, j] = _level_scores(codes, labels)
+            self.levels[: codes.max() + 1, j] = _level_scores(
+                codes, labels, labelled.owners.holders(codes)
+            )
         discrete = np.take_along_axis(self.levels, table.codes, axis=0)
         self.real = np.hstack([scores, discrete], dtype=np.float32)
         if hidden is not None:
@@ -58,14 +61,14 @@ class Features:
         return self(scores, rows.codes).numpy()
 
 
-def _level_scores(codes: Ints, labels: Ints) -> Floats:
+def _level_scores(codes: Ints, labels: Ints, people: Ints) -> Floats:
     """Order categories along the main direction in which their class shares differ."""
     counts = np.zeros((codes.max() + 1, labels.max() + 1))
     np.add.at(counts, (codes, labels), 1)
     sizes, shares = counts.sum(1), counts.sum(0) / len(labels)
     excess = (counts - sizes[:, None] * shares) / (sizes[:, None] + _PRIOR_ROWS) / np.sqrt(shares)
-    # The order of very rare categories would only restate their rows' labels.
-    excess[(sizes < 5) & (len(sizes) > 2)] = 0
+    # The order of categories that few people hold would only restate their labels.
+    excess[(people < 5) & (len(sizes) > 2)] = 0
     direction = np.linalg.svd(excess * np.sqrt(sizes[:, None]), full_matrices=False)[2][0]
     order = np.argsort(excess @ direction, kind="stable")
     scores = np.empty(len(sizes))

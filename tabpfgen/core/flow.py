@@ -55,7 +55,7 @@ class Flow:
 
     def __init__(self, table: LabelledTable, steps: Steps) -> None:
         self.steps, self.classes, self.owners = steps, table.class_codes, table.owners
-        self.features = Features(table.encoded, table.labels.of_rows, hidden=None)
+        self.features = Features(table, hidden=None)
         self.real = np.nan_to_num(self.features.real)
         numbers = self.features.real[:, : len(table.encoded.gates)].T
         self.is_free = ~np.array([self._is_personal(column) for column in numbers], dtype=bool)

@@ -65,7 +65,7 @@ class Teacher:
     ) -> None:
         labels, encoded = table.labels, table.encoded
         self.pivot, self.design = labels.pivot, Design(table)
-        self.features = Features(encoded, labels.of_rows, hidden=self.pivot)
+        self.features = Features(table, hidden=self.pivot)
         self.real = Rows(encoded.middles(), encoded.codes, labels.of_rows, table.owners.of_rows)
         self.truth: Any = labels.of_rows
         if self.pivot is not None:

@@ -62,7 +62,7 @@ class Source:
         self.table, self.settings = table, settings
         self.labels = labels = table.labels
         self.shares, is_tilted = labels.shares, settings.energy == "tilted"
-        self.features = Features(table.encoded, labels.of_rows, hidden=labels.pivot)
+        self.features = Features(table, hidden=labels.pivot)
         self.proposal, self.teacher = None, None
         if settings.energy != "paper":
             self.proposal = CopulaMixture(table.encoded, labels.of_rows, rng, stays_near=is_tilted)
