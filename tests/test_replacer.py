@@ -232,12 +232,16 @@ def test_a_full_grid_leaves_no_holes(rng):
 
 
 def test_a_wide_table_gets_a_smoother_model_that_foils_the_reference_attack():
-    table = load_breast_cancer(as_frame=True).frame.sample(frac=1, random_state=0)
-    real, others, holdout = table[:90], table[90:180], table[180:]
-    generator = TabPFGen(random_state=0).fit(real)
-    tables = align(real, generator.sample(90)[0], holdout, reference=replaced(others, seed=1))
-    assert generator.smoothing_ > 1
-    assert reference_attack_auc(tables) < 0.63
+    found, smoothings = [], []
+    for seed in range(4):  # With 90 members, one attack's standard error is 0.03.
+        table = load_breast_cancer(as_frame=True).frame.sample(frac=1, random_state=seed)
+        real, others, holdout = table[:90], table[90:180], table[180:]
+        generator = TabPFGen(random_state=seed).fit(real)
+        tables = align(real, generator.sample(90)[0], holdout, reference=replaced(others, seed=9))
+        found.append(reference_attack_auc(tables))
+        smoothings.append(generator.smoothing_)
+    assert np.mean(smoothings) > 1
+    assert np.mean(found) < 0.63
 
 
 def test_a_small_class_is_not_singled_out():

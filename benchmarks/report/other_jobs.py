@@ -64,11 +64,6 @@ def checkpoint(rows: pd.DataFrame) -> str:
     return markdown.table(cells.map(number, digits=4), "Mean AUC")
 
 
-def tuned(rows: pd.DataFrame) -> str:
-    """Give both models' AUC on each table."""
-    return _with_mean(means(pick(rows, measure="auc"), "table", "model"), "AUC")
-
-
 def regressor(rows: pd.DataFrame) -> str:
     """Give each model's R² on each table, and how often TabPFN's intervals hold."""
     cells = means(pick(rows, measure="r2"), "table", "model")

@@ -11,7 +11,7 @@ import pandas as pd
 
 from benchmarks import results, settings, tables
 from benchmarks.methods import DEFAULT, REAL
-from benchmarks.report import markdown, other_jobs, plots, rankings, timings
+from benchmarks.report import markdown, other_jobs, plots, rankings, timings, tuning
 from benchmarks.report.selection import everywhere, pick
 
 _HEADLINE_METHODS = (REAL, "class weights", "SMOTE", "CTGAN", "TVAE", "ARF", DEFAULT)
@@ -49,7 +49,8 @@ SECTIONS = {
     "Balancing": _section(rankings.by_model, "balance", group=""),
     "Balancing mixed tables": _section(rankings.by_model, "balance", group="mixed"),
     "Doubling": _section(rankings.by_model, "augment", case=""),
-    "Augmenting by default": _section(rankings.auc_only, "augment", case="auto"),
+    "Beside tuning": _section(tuning.classifiers, "tuning"),
+    "Quantities": _section(tuning.regressors, "quantities"),
     "Augmenting a few rows": _section(rankings.small, "small"),
     "Replacing": _section(rankings.by_model, "replace"),
     "Privacy": _section(rankings.privacy, "privacy reference", group=""),
@@ -57,13 +58,13 @@ SECTIONS = {
     "Privacy of regression tables": _section(
         rankings.privacy, "privacy reference", group="regression"
     ),
+    "Beside the diffusion models": _section(rankings.diffusion, "diffusion"),
     "Beside the paper": _section(rankings.beside_the_paper, "augment replace balance"),
     "Imputing": _section(other_jobs.impute, "impute"),
     "Borrowing rows": _section(other_jobs.borrow, "transfer"),
     "Summarizing": _section(other_jobs.summarize, "summarize"),
     "Sketches and columns": _section(other_jobs.grid, "grid"),
     "The checkpoint": _section(other_jobs.checkpoint, "checkpoint"),
-    "Beside tuned XGBoost": _section(other_jobs.tuned, "tuned"),
     "The regressor": _section(other_jobs.regressor, "regressor"),
     "Beside TVAE and ARF": _section(timings.peers, "peers"),
     "Beside the published loop": _section(timings.published, "published"),

@@ -1,4 +1,4 @@
-"""Figures quoted from Ma, Dankar, Stein, Yu and Caterini (arXiv 2406.05216), on TabPFN v1."""
+"""Figures that others published, and that were not reproduced here."""
 
 import pandas as pd
 
@@ -7,7 +7,8 @@ from benchmarks.methods import DEFAULT, REAL
 
 _MAKERS = ["SMOTE", "CTGAN", "TVAE", "TabDDPM", DEFAULT]
 
-# Mean AUC on the paper's 18 tables, with a row for each downstream model.
+# From Ma, Dankar, Stein, Yu and Caterini (arXiv 2406.05216), on TabPFN v1: the mean AUC on their 18
+# tables, with a row for each downstream model.
 AUGMENT = pd.DataFrame(
     [
         [0.924, 0.926, 0.912, 0.914, 0.927, 0.934],
@@ -39,3 +40,23 @@ BALANCE = pd.DataFrame.from_dict(
     orient="index",
     columns=[REAL, "random oversampling", "SMOTE", DEFAULT],
 )
+# From the TabPC authors' rerun of all three generators.
+DIFFUSION = {
+    measure: pd.DataFrame(
+        rows,
+        ["TabSyn (quoted)", "TabDiff (quoted)", "TabPC (quoted)"],
+        ["adult", "default", "shoppers", "magic"],
+    )
+    for measure, rows in {
+        "detection_score": [
+            [0.794, 0.402, 0.655, 0.760],
+            [0.841, 0.591, 0.736, 0.773],
+            [0.855, 0.262, 0.894, 0.860],
+        ],
+        "auc": [
+            [0.910, 0.759, 0.914, 0.937],
+            [0.913, 0.763, 0.917, 0.936],
+            [0.916, 0.744, 0.897, 0.932],
+        ],
+    }.items()
+}

@@ -72,12 +72,6 @@ def _on_fewer_tables(rows: pd.DataFrame, columns: str, what: str) -> str:
     return markdown.table(pd.DataFrame(cells).T.rename(columns=_PRIVACY), f"{what}: theirs / ours")
 
 
-def auc_only(rows: pd.DataFrame) -> str:
-    """Give each method's AUC with each model, and its gain over the real rows."""
-    rows = everywhere(pick(rows, measure="auc"))
-    return markdown.table(pd.DataFrame(_gains(rows)), "Gain in AUC")
-
-
 def small(rows: pd.DataFrame) -> str:
     """Give the gains by the number of real rows. Every draw of every table is a unit."""
     rows = everywhere(pick(rows, measure="auc"))
@@ -113,6 +107,18 @@ def privacy(rows: pd.DataFrame) -> str:
         markdown.table(cells.join(standing.filter(["Our lead", "p"])), "Method"),
         _on_fewer_tables(pick(halves, measure=_PRIVACY), "measure", "Score"),
     )
+
+
+def diffusion(rows: pd.DataFrame) -> str:
+    """Set our scores on the large tables beside the best quoted ones."""
+    parts = {}
+    for measure, title in {"detection_score": "Detection score", "auc": "AUC"}.items():
+        ours = means(pick(rows, measure=measure), "method", "table")
+        both = pd.concat([quoted.DIFFUSION[measure], ours])[list(ours)]
+        parts[title] = both.assign(Mean=both.mean(axis=1)).map(number)
+    seconds = means(pick(rows, measure="seconds"), "method", "table")
+    parts["Seconds"] = seconds.assign(Mean=seconds.mean(axis=1)).map(amount)
+    return markdown.table(pd.concat(parts), "Measure", "Method")
 
 
 def beside_the_paper(rows: pd.DataFrame) -> str:
