@@ -16,7 +16,7 @@ from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, check_scalar
 
-from tabpfgen._arrays import Ints, seeded
+from tabpfgen._arrays import seeded
 from tabpfgen._progress import progress_bar
 from tabpfgen.core.blocks import BLOCK_ROWS, Request, run_blocks
 from tabpfgen.core.class_energy import CONTEXT_ROWS
@@ -26,18 +26,14 @@ from tabpfgen.core.private_rows import PrivateSource
 from tabpfgen.core.redraw import complete_rows, redraw_invalid
 from tabpfgen.core.training_rows import Settings, Source
 from tabpfgen.model._tabpfn import load_model
-from tabpfgen.privacy.bounding import rows_to_fit
 from tabpfgen.privacy.calibration import MAX_SMOOTHING, Protection, calibrate
-from tabpfgen.privacy.people import People, Survey
-from tabpfgen.privacy.reading import Reading, read_people
-from tabpfgen.privacy.refusals import least_people, refuse_exposed
-from tabpfgen.reduce.strata import at_most
-from tabpfgen.table.constraints import Below, Between, Constraint
+from tabpfgen.privacy.people import People
+from tabpfgen.privacy.reading import Reading
+from tabpfgen.privacy.schema import Schema
+from tabpfgen.table.constraints import Constraint
 from tabpfgen.table.containers import accept_tables, empty_like, note_columns, read_xy, restore_xy
-from tabpfgen.table.labelled import LabelledTable, keep_valid_rows
 from tabpfgen.table.limits import check_request
 from tabpfgen.table.owners import Owners
-from tabpfgen.table.target import Target, is_bell_shaped, read_target
 
 # Steps and step size for each method.
 _DEFAULTS = {"private": (N_STEPS, STEP_SIZE), "density": (2, 0.5), "paper": (200, 0.01)}
@@ -46,9 +42,6 @@ _UNUSED = {
     "density": ("swap_weight", "min_count", "smoothing"),
     "paper": ("energy", "person", "min_count", "smoothing"),
 }
-# The fit reads at most this much of a table.
-_FIT_ROWS, _PRIVATE_FIT_ROWS = (2000, 20_000), (2000, 50_000)
-_FIT_CELLS = 3_000_000
 _BATCH_CELLS = 1_500_000
 
 
@@ -64,16 +57,16 @@ class TabPFGen(BaseEstimator):
         "builtin"; one of Prior Labs' versions "v2", "v2.5", "v2.6", "v3" and "v3.5", which
         `tabpfn` downloads; or the path of a checkpoint.
     method : {"auto", "private", "density", "paper"}, default="auto"
-        "private" draws the columns from smooth conditionals q(x), and the target from p(y|x).
-        "density" runs Langevin chains from a density q fitted to the table, and is not private.
+        "private" proposes columns one after another, moves the rows down the contrast energy and
+        draws their target from p(y|x). "density" runs Langevin chains on the class energy, from a
+        mixture q fitted to the table, and is not private.
         "paper" is the published algorithm (Ma et al., arXiv 2406.05216), whose rows stay close to
         real ones. "auto" is "density" in the balancer and the augmenter and with the tilted
         energy, and otherwise "private".
     energy : {"auto", "exact", "tilted"}, default="auto"
-        "exact" samples `q(x) p(y|x)`. "tilted" samples `q(x|y) p(y|x)`, which helps classifiers
-        but exaggerates how the classes differ. "auto" is exact for `sample`, and tilted in the
-        balancer and the augmenter. With a target that is not classes, "density" draws from q
-        alone unless an energy or `n_steps` is given. Not used by `method="paper"`.
+        For "density". "exact" samples `q(x) p(y|x)`. "tilted" samples `q(x|y) p(y|x)` and takes
+        the noise out of the targets, which helps a model to learn but exaggerates relations.
+        "auto" is exact for `sample`, and tilted in the balancer and the augmenter.
     n_steps : int, optional
         The chains' steps. By default "private" takes up to 4, "density" 2 and "paper" 200.
         "private" takes fewer than asked where more would leak. 0 is the quick mode, in which no
@@ -92,7 +85,7 @@ class TabPFGen(BaseEstimator):
     rules : "auto" or None, default="auto"
         "auto" finds the rules that the table obeys, and new rows obey them too.
     person : "auto", column name, list of column names or None, default="auto"
-        With "private", what says whose row it is; a level of the index counts as a column. "auto"
+        What says whose row it is; with "private", a level of the index counts as a column. "auto"
         finds it from the content, and None means that everyone has one row.
     min_count : int, default=5
         With "private", no category, class or extreme value is given out that fewer people hold.
@@ -130,6 +123,21 @@ class TabPFGen(BaseEstimator):
         How the target was read.
     classes_ : ndarray or None
         The labels, for a target of classes.
+
+    References
+    ----------
+    Ma, Dankar, Stein, Yu and Caterini, TabPFGen: tabular data generation with TabPFN, arXiv
+    2406.05216.
+
+    Ansari, Ang and Soh, Refining deep generative models via discriminator gradient flow, ICLR 2021.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
+    >>> X_new, y_new = TabPFGen(random_state=0).fit(X, y).sample(20, y=1)
+    >>> X_new.shape, set(y_new.tolist())
+    ((20, 13), {1})
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -207,8 +215,14 @@ class TabPFGen(BaseEstimator):
         load_model(self.model, self.device)  # A bad model or device is refused before the work.
         note_columns(self, table)
         self._like, self._rng = (empty_like(X), empty_like(y)), seeded(self.random_state)
-        self._constraints = list(self.constraints or ())
-        target = read_target(values, len(table), self.target_type)
+        schema = Schema(
+            self.column_types or {},
+            self.target_type,
+            list(self.constraints or ()),
+            bool(self.rules),
+            self.person,
+            self.min_count,
+        )
         self._source: Source | PrivateSource
         self._reading: Reading | None = None
         self.people_: People | None = None
@@ -217,81 +231,37 @@ class TabPFGen(BaseEstimator):
         self.leak_: dict[str, float] | None = None
         if method == "private":
             index = X.index if isinstance(X, pd.DataFrame) else None
-            self._fit_private(table, index, target, n_rows or 0)
+            self._table, self._reading = schema.read_private(table, index, values, self._rng)
+            self._source = self._calibrate((n_rows or 0) / len(table))
+            self.people_ = self._reading.people
+            self.column_treatments_ = self._reading.treatments(self._table)
         else:
-            table, target, _ = keep_valid_rows(table, target, self._constraints)
-            limit = np.clip(_FIT_CELLS // table.shape[1], *_FIT_ROWS)
-            rows = at_most(limit, target.codes, self._rng)
-            self._table = LabelledTable(
-                table,
-                target,
-                rows,
-                self.column_types,
-                self._constraints,
-                owners=self._find_owners(table, target, rows),
-                finds_rules=bool(self.rules),
-            )
-            settings = self._settings(method)
-            self.n_steps_ = settings.n_steps
-            self._source = Source(self._table, settings, self._rng)
-            self.column_types_ = self._table.column_types
+            self._table = schema.read(table, values, self._rng)
+            self._source = Source(self._table, self._settings(method), self._rng)
+            self.n_steps_ = self._source.settings.n_steps
+        labelled = () if self._reading is None else self._reading.relabelled
+        self.column_types_ = {
+            name: "id" if name in labelled else self._table.column_types[name] for name in table
+        }
         classes, self.rules_ = self._table.classes, self._table.rules
         self.method_, self.target_type_ = method, self._table.target_type
         self.classes_ = None if classes is None else classes.to_numpy()
         return self
 
-    def _find_owners(self, table: pd.DataFrame, target: Target, rows: Ints) -> Owners:
-        """Find whose the rows are, so that the teacher is tested on people it has not seen."""
-        values = target.values.take(rows) if target.type else None
-        survey = Survey(table.take(rows).reset_index(drop=True), values, self.column_types or {})
-        return survey.find_people(self.person, least_people(self.min_count))[1]
-
-    def _fit_private(
-        self, table: pd.DataFrame, index: pd.Index | None, target: Target, n_rows: int
-    ) -> None:
-        rng, min_count, declared = self._rng, self.min_count, self.column_types or {}
-        reading, whole, owners = read_people(
-            table, index, target, self.person, declared, min_count, rng
-        )
-        is_refused = owners.holders(target.codes).min() < min_count
-        if is_refused and self.target_type == "auto" and is_bell_shaped(target):
-            target = read_target(target.values, len(table), "continuous")
-        for rule in self._constraints:
-            if isinstance(rule, Between | Below):
-                reading.refuse_labels(rule.columns, "it cannot have bounds")
-        whole, target, valid = keep_valid_rows(whole, target, self._constraints)
-        owners = Owners(owners.of_rows[valid])
-        refuse_exposed(target, reading.people, owners, min_count)
-        limit = int(np.clip(_FIT_CELLS // whole.shape[1], *_PRIVATE_FIT_ROWS))
-        rows = rows_to_fit(owners, target.codes, limit, min_count, rng)
-        self._table = LabelledTable(
-            whole,
-            target,
-            rows,
-            reading.types,
-            self._constraints,
-            min_count,
-            owners.take(rows),
-            finds_rules=bool(self.rules),
-        )
+    def _calibrate(self, release: float) -> PrivateSource:
         steps = Steps((self.model, self.device), *self._steps("private"), self.n_steps is None)
-        protection = Protection(min_count, self.smoothing, n_rows / len(whole))
+        protection = Protection(self.min_count, self.smoothing, release)
         with progress_bar(self.verbose, desc="Fitting", unit=" stages") as bar:
-            self._source, leak = calibrate(self._table, steps, protection, rng, bar.update)
-        self.smoothing_, self.leak_ = self._source.smoothing.local, leak._asdict()
-        self.n_steps_ = self._source.steps.count
+            source, leak = calibrate(self._table, steps, protection, self._rng, bar.update)
+        self.smoothing_, self.leak_ = source.smoothing.local, leak._asdict()
+        self.n_steps_ = source.steps.count
         if self.n_steps_ < (self.n_steps or bool(self.step_size)):
             warnings.warn(
                 f"The chains take {self.n_steps_} steps on this table: more would leak, or it has "
                 "too few people or no numbers to move.",
                 stacklevel=3,
             )
-        self._reading, self.people_ = reading, reading.people
-        self.column_treatments_ = reading.treatments(self._table)
-        self.column_types_ = {
-            name: "id" if name in reading.relabelled else self._table.column_types[name]
-            for name in table.columns
-        }
+        return source
 
     def sample(
         self, n_rows: int | None = None, y: Any = None, where: Any = None
@@ -353,8 +323,8 @@ class TabPFGen(BaseEstimator):
                 if conditions is not None and y is not None:
                     table.refuse_clashes(conditions, labels)
                 rows = run_blocks(make, labels, table.encoded, size, rng, self.n_jobs, progress)
-                if self._constraints or conditions is not None:
-                    rows = redraw_invalid(rows, remake, table, self._constraints, conditions, rng)
+                if table.constraints or conditions is not None:
+                    rows = redraw_invalid(rows, remake, table, table.constraints, conditions, rng)
                 if table.owners.repeat and not pd.api.types.is_list_like(y):
                     rows = rows.take(Owners(rows.people).of_rows.argsort(kind="stable"))
                 people = Owners(rows.people) if table.owners.repeat else None

@@ -1,3 +1,4 @@
+import doctest
 import inspect
 import re
 from pathlib import Path
@@ -30,3 +31,10 @@ def test_the_api_page_has_each_public_name_as_it_is_called(name):
     signature = inspect.signature(getattr(tabpfgen, name))
     bare = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
     assert f"`{name}{inspect.Signature(bare)}`" in (ROOT / "docs" / "api.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize("name", tabpfgen.__all__)
+def test_examples_in_docstrings_run(name):
+    runner = doctest.DocTestRunner()
+    for example in doctest.DocTestFinder().find(getattr(tabpfgen, name)):
+        assert runner.run(example).failed == 0

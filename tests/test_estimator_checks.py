@@ -16,8 +16,8 @@ from tabpfgen import (
 SAMPLERS = [
     TabPFGenBalancer(random_state=0),
     TabPFGenAugmenter(ratio=0.2, random_state=0),
-    # The checks' tables are too small to protect, and the private method refuses them.
-    TabPFGenReplacer(generator=TabPFGen(method="density"), random_state=0),
+    # The checks' tables have too few people for the default `min_count`.
+    TabPFGenReplacer(generator=TabPFGen(min_count=1), random_state=0),
     TabPFGenSummarizer(15, max_steps=25, random_state=0),
     *(
         Sketcher(15, method, random_state=0)

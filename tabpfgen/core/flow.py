@@ -83,11 +83,12 @@ class Flow:
         """Move rows in place, toward the real rows that are `like` them. `given` numbers stay."""
         free = {j: self.states[j] for j in np.flatnonzero(self.is_free).tolist() if j not in given}
         chains = _Chains(rows, self.features.of(rows), free)
-        groups = []
+        # The calibration has not seen a chosen subset, so that must fill a cell.
+        groups, least = [], self.steps.min_people if like is None else _CELL_PEOPLE
         for label in np.unique(rows.labels):
             real = np.flatnonzero((self.classes == label) & (True if like is None else like))
             own = np.flatnonzero(rows.labels == label)
-            if len(own) >= _MIN_CHAINS and len(self.owners.take(real)) >= self.steps.min_people:
+            if len(own) >= _MIN_CHAINS and len(self.owners.take(real)) >= least:
                 groups.append(_Group(self, real, own))
         if not groups or not chains.anchors.size:
             return

@@ -114,7 +114,7 @@ class PrivateSource:
         real, like = self.proposal.real, np.ones(len(self.proposal.real), dtype=bool)
         for v, values in allowed.items():
             like &= _is_near(real[:, v], values)
-        self.flow(rows, rng, like, allowed)
+        self.flow(rows, rng, like if allowed else None, allowed)
         self.table.settle(rows.quantiles, rows.codes, Owners(rows.people), rng)
         return rows.take(np.arange(len(labels)))
 

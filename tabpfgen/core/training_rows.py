@@ -32,7 +32,7 @@ _WATCHED_COLUMNS = 4
 _DISTILLED_ROWS, _SURROGATE_ROWS = 12_000, 6000
 
 # Gives each row the log of its own class's chance.
-type Judge = Callable[[Rows], Floats]
+type Scorer = Callable[[Rows], Floats]
 
 
 @dataclass(frozen=True)
@@ -103,8 +103,8 @@ class Source:
             rows = self._run(labels, None, n_steps, rng)
             teach_mean(rows, self.table, teacher, rng)
             return rows
-        judge = surrogate or (None if is_relabelled else partial(log_chances, teacher))
-        rows = self._run(labels, judge, n_steps, rng, has_gradient=surrogate is None)
+        scorer = surrogate or (None if is_relabelled else partial(log_chances, teacher))
+        rows = self._run(labels, scorer, n_steps, rng, has_gradient=surrogate is None)
         if is_relabelled:
             teach_classes(rows, self._kind_of(rows.codes), teacher, rng)
         return rows
@@ -117,12 +117,12 @@ class Source:
     def _run(
         self,
         labels: Ints,
-        judge: Judge | None,
+        scorer: Scorer | None,
         n_steps: int,
         rng: np.random.Generator,
         has_gradient: bool = True,
     ) -> Rows:
-        """Run the chains. A `judge` decides their jumps in TabPFN's place."""
+        """Run the chains. A `scorer` decides their jumps in TabPFN's place."""
         if (energy := self._energy) is None:
             model = load_model(self.settings.model, self.settings.device)
             real = self.features.real, self.labels.of_rows
@@ -132,8 +132,8 @@ class Source:
         steps: dict[str, Any] = {"n_steps": n_steps, "step_size": settings.step_size * has_gradient}
         with energy.model.own_modes():
             row_energy = self._row_energy(energy, labels, rng)
-            if judge is not None:
-                row_energy = partial(_taught_energy, judge, row_energy, labels)
+            if scorer is not None:
+                row_energy = partial(_taught_energy, scorer, row_energy, labels)
             if self.proposal is None:
                 rows = self.labels.random_rows(labels, rng)
                 start = to_scores(self.table.encoded.middles(rows))
@@ -182,7 +182,7 @@ class Source:
 
 
 def _taught_energy(
-    judge: Judge,
+    scorer: Scorer,
     own: RowEnergy,
     labels: Ints,
     scores: Tensor,
@@ -195,7 +195,7 @@ def _taught_energy(
         values, gradients = own(scores, codes, chains, True)
         return _TILT * values, _TILT * gradients
     rows = Rows(ndtr(scores.cpu().numpy().astype(float)), codes, labels[chains], chains)
-    values = -_TILT * torch.from_numpy(judge(rows)).to(scores)
+    values = -_TILT * torch.from_numpy(scorer(rows)).to(scores)
     return values, torch.zeros_like(scores)
 
 

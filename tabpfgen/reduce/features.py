@@ -54,6 +54,18 @@ class FeatureReducer(TransformerMixin, BaseEstimator):
     ----------
     selected_ : ndarray of int or None
         Positions of the selected columns, in order. None for "pca".
+
+    References
+    ----------
+    Feuer, Hegde and Cohen, Scaling TabPFN: sketching and feature selection for tabular prior-data
+    fitted networks, 2023.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
+    >>> FeatureReducer(3).fit_transform(X, y).shape
+    (178, 3)
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {

@@ -77,6 +77,19 @@ class TabPFGenBalancer(_AddingSampler, SMOTE):
         True for the output's synthetic rows.
     generator_ : TabPFGen
         The fitted generator.
+
+    References
+    ----------
+    Ma, Dankar, Stein, Yu and Caterini, TabPFGen: tabular data generation with TabPFN, arXiv
+    2406.05216.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
+    >>> X_out, y_out = TabPFGenBalancer(random_state=0).fit_resample(X, y)
+    >>> np.bincount(y_out).tolist()
+    [71, 71, 71]
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -172,6 +185,18 @@ class TabPFGenAugmenter(_AddingSampler):
         True for the output's synthetic rows.
     generator_ : TabPFGen
         The fitted generator.
+
+    References
+    ----------
+    Bucilua, Caruana and Niculescu-Mizil, Model compression, KDD 2006.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
+    >>> X_out, y_out = TabPFGenAugmenter(ratio=2, random_state=0).fit_resample(X, y)
+    >>> X_out.shape
+    (534, 13)
     """
 
     _sampling_type = "bypass"

@@ -38,6 +38,21 @@ class TabPFGenReplacer(GeneratingSampler):
         The fitted generator.
     people_, column_treatments_
         The generator's: whom it found in the table, and what it does with each column.
+
+    References
+    ----------
+    Reiter, Using CART to generate partially synthetic public use microdata, Journal of Official
+    Statistics 21 (2005).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
+    >>> replacer = TabPFGenReplacer(100, random_state=0)
+    >>> replacer.fit_resample(X, y)[0].shape
+    (100, 13)
+    >>> print(replacer.people_)
+    178 people with one row each
     """
 
     _sampling_type = "bypass"

@@ -48,6 +48,18 @@ class Sketcher(TableSampler):
         Positions of the returned rows in the input. Not set by "kmeans".
     target_type_ : {"classes", "continuous", None}
         How the target was read.
+
+    References
+    ----------
+    Feuer, Hegde and Cohen, Scaling TabPFN: sketching and feature selection for tabular prior-data
+    fitted networks, 2023.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
+    >>> Sketcher(30, "kmeans", random_state=0).fit_resample(X, y)[0].shape
+    (30, 13)
     """
 
     _sampling_type = "bypass"

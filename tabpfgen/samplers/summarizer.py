@@ -48,6 +48,17 @@ class TabPFGenSummarizer(TableSampler):
         The type of each column.
     target_type_ : {"classes", "continuous", None}
         How the target was read.
+
+    References
+    ----------
+    In-Context Data Distillation, arXiv 2402.06971.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
+    >>> TabPFGenSummarizer(12, max_steps=20, random_state=0).fit_resample(X, y)[0].shape
+    (12, 13)
     """
 
     _sampling_type = "bypass"
