@@ -39,8 +39,9 @@ class Sample:
         is_first = ~pd.Series(_hash(x)).duplicated().to_numpy()
         self.rows, self.x = rows[is_first], x if is_first.all() else np.asfortranarray(x[is_first])
         self.people, self.missing = columns.owners.of_rows[self.rows], np.isnan(self.x)
-        self.sorted = np.sort(self.x, axis=0)
-        self.n_values = (np.diff(self.sorted, axis=0) > 0).sum(0) + ~self.missing.all(0)
+        ordered = np.sort(self.x, axis=0)
+        self.lows, self.highs = ordered[0], np.fmax.reduce(ordered)
+        self.n_values = (np.diff(ordered, axis=0) > 0).sum(0) + ~self.missing.all(0)
         self.usable = self.n_values + self.missing.any(0) > 1
         self.is_number = self.usable & (np.array(columns.kinds) == "numeric") & (self.n_values > 2)
 
@@ -69,10 +70,10 @@ class Sample:
         return bool(share > chance and surprise > _LOG_ODDS + np.log(n_tried))
 
 
-def is_tight(gaps: Floats, values: Floats) -> bool:
+def is_tight(gaps: Floats, values: Floats, share: float = _TIGHT) -> bool:
     """Whether the gaps from one column to another vary much less than the values do."""
     rows = gaps >= 0
-    return bool(rows.sum() > 1 and _spread(gaps[rows]) < _TIGHT * _spread(values[rows]))
+    return bool(rows.sum() > 1 and _spread(gaps[rows]) < share * _spread(values[rows]))
 
 
 def blur(values: Floats, seed: int) -> Floats:

@@ -17,6 +17,8 @@ _AT_RISK = 0.02
 _PART, _EXCESS = 0.02, 4
 # A column is modelled as a copy of at most this many others.
 _MAX_SOURCES = 3
+# A column with up to this many values is a score, whose cells are often equal to another's.
+_FEW_VALUES = 30
 
 
 def find_pairs(sample: Sample, inputs: Mapping[int, list[int]]) -> list[Below | Formula]:
@@ -39,7 +41,7 @@ def find_pairs(sample: Sample, inputs: Mapping[int, list[int]]) -> list[Below | 
             equal += (np.where(rows == 0, np.nan, rows)[:, :, None] == rows[:, None]).sum(0, "i2")
         is_likely = (above <= 1 + 2 * DIRTY * len(x)) & (by_chance > 4 * above)
         found += _orders(sample, _best(places, is_likely * by_chance), inputs)
-        is_varied = sample.n_values[places] > 30
+        is_varied = sample.n_values[places] > _FEW_VALUES
         equal *= np.outer(is_varied, is_varied) & (equal > _PART * len(x) / 2)
         found += _equalities(sample, _best(places, np.triu(equal)), inputs)
     return found
@@ -70,7 +72,12 @@ def _orders(
         n_rows, n_tried = sample.count(rows, [low, high]), len(sample.usable) ** 2
         if not sample.is_beyond_chance(n_rows, 1 - wrong, 1 - chance, n_tried):
             continue
-        if sample.columns[low].is_date or _has_wall(gaps, is_tight(gaps, lows)):
+        # Gaps between skewed columns crowd at 0 only because small numbers do.
+        shares = gaps / (np.abs(lows) + np.abs(highs))
+        # Between scores of a few values, a rare step down is a tail and no dirt.
+        if wrong and sample.n_values[[low, high]].max() <= _FEW_VALUES:
+            continue
+        if sample.columns[low].is_date or _has_wall(shares, is_tight(gaps, lows)):
             # It is strict if many rows are one step from being equal, and none is.
             is_strict = (gaps == sample.columns[low].step).sum() > 9
             is_strict &= not (sample.x[:, low] == sample.x[:, high]).any()

@@ -36,6 +36,8 @@ from tabpfgen.table.styles import zone_offsets
 _TURNS = (Formula, Lookup, NotApplicable, Together, Below, Between)
 # Values heap on a bound if this share of the real ones do.
 _HEAP_SHARE = 0.02
+# The gap between two numbers tends to grow with them, so it is modelled only if it is this small.
+_TIGHT_NUMBERS = 0.1
 
 
 class Plan:
@@ -249,7 +251,9 @@ class Plan:
             if not self._can_write(j, [anchor], again=j in self._gaps):
                 continue
             is_free = j not in self.settled and self.target != anchor and own.scale.is_open
-            if is_free and self.columns.are_enough(is_known) and is_tight(gaps, own.values):
+            is_timed = own.is_date or (own.quantities is not None and own.quantities.is_timed)
+            is_close = is_tight(gaps, own.values, *() if is_timed else [_TIGHT_NUMBERS])
+            if is_free and is_close and self.columns.are_enough(is_known):
                 # Rounding drops the noise of the subtraction, which would hide repeated gaps.
                 is_met = gaps > 0 if strict else gaps >= 0
                 gap = self._new(np.where(is_met, gaps.round(9), np.nan), "numeric")
