@@ -167,7 +167,7 @@ def test_lookups_and_combinations(rng, method):
     X["depot"] = np.array(list("klmnop"))[(zone + rng.integers(2, size=N)) % 6]
     X["score"] = rng.normal(60, 15, N).round(3)
     X["grade"] = pd.cut(X["score"], [-99, 50, 70, 999], labels=list("CBA")).astype(str)
-    new, rules = made(X, method, person=None)
+    new, rules = made(X, method, **{"person": None} if method == "private" else {})
     assert {Lookup("grade", "score"), Together("zone", "depot")} <= set(rules)
     for names in (["size", "zone", "fee"], ["zone", "depot"]):
         assert len(new.merge(X[names].drop_duplicates())) == len(new)
@@ -193,6 +193,35 @@ def test_a_rule_in_part_of_the_rows_keeps_its_share(rng, method):
     sold = np.where(rng.random(N) < 0.3, asked, (asked * rng.normal(0.97, 0.05, N)).round())
     new = made(pd.DataFrame({"asked": asked, "sold": sold}), method)[0]
     assert (new["asked"] == new["sold"]).mean() == pytest.approx((asked == sold).mean(), abs=0.05)
+
+
+def test_a_rare_class_that_breaks_a_formula_still_does(rng):
+    X = pd.DataFrame(rng.gamma(4, [900, 50], (2000, 2)).round(2), columns=["before", "paid"])
+    fraud = pd.Series(np.arange(2000) < 30, name="fraud")
+    X["after"] = (X["before"] - X["paid"] * np.where(fraud, rng.uniform(2, 4, 2000), 1)).round(2)
+    generator = TabPFGen(method="density", n_steps=0, random_state=0).fit(X, fraud)
+    for label in (True, False):
+        new = generator.sample(300, y=label)[0]
+        is_off = (new["before"] - new["paid"] - new["after"]).abs() > 0.011
+        assert is_off.mean() == pytest.approx(float(label), abs=0.1)
+
+
+@pytest.mark.parametrize(("lengths", "months", "unit"), [([24, 48], 1, 100), ([10, 15, 30], 12, 1)])
+def test_the_instalment_of_a_loan(rng, lengths, months, unit):
+    def instalment(X):
+        interest = X["apr"] / unit / 12
+        return X["sum"] * interest / (1 - (1 + interest) ** (-months * X["length"]))
+
+    X = pd.DataFrame({"sum": rng.integers(9, 90, N) * 500, "length": rng.choice(lengths, N)})
+    X["apr"] = (rng.uniform(0.02, 0.09, N) * unit).round(4)
+    new = made(X.assign(due=instalment(X).round(2)))[0]
+    assert (new["due"] - instalment(new)).abs().max() < 0.0051
+
+
+def test_counts_of_different_size_have_no_order(rng):
+    size = rng.lognormal(4, 1, (N, 1))
+    X = pd.DataFrame(size * [1, 4, 16] * rng.lognormal(0, 0.15, (N, 3))).round(1)
+    assert made(X, "density")[1] == []
 
 
 def test_one_persons_columns_stay_one_persons(rng):

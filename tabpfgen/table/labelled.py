@@ -20,7 +20,7 @@ from tabpfgen.table.placeholders import Placeholders
 from tabpfgen.table.private_codec import PrivateCodec
 from tabpfgen.table.rules.change import Change
 from tabpfgen.table.rules.columns import Columns
-from tabpfgen.table.rules.search import find_rules
+from tabpfgen.table.rules.search import find_rules, spare_classes
 from tabpfgen.table.suppression import private_kinds
 from tabpfgen.table.target import Labels, Target, bin_variable, choose_pivot
 
@@ -97,6 +97,8 @@ class LabelledTable:
                     kinds[j] = "categorical"
         self.real, self.constraints = Columns(table, kinds, owners, min_count), constraints
         self._found = find_rules(self.real) if finds_rules else None
+        if self._found and target.type == "classes":
+            self._found = list(spare_classes(self._found, table, self.class_codes))
         self._ids = {
             j: Placeholders(whole.iloc[:, j])
             for j, kind in enumerate(kinds)

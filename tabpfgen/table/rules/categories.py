@@ -13,6 +13,8 @@ from tabpfgen.table.rules.evidence import DIRTY, Sample
 
 # A column with up to this many values may say, by any of them, that another does not apply.
 _FEW_LEVELS = 20
+# A number is often 0 in nearly all rows of a kind without a rule, so fewer of them may be dirty.
+_DIRTY_ZEROS = DIRTY / 4
 # Pairs of keys, and combinations, are sought among this many columns.
 _MAX_KEYS = 24
 _SCREEN_ROWS = 300
@@ -113,7 +115,7 @@ def _judge(
         signs = [
             sign
             for sign in signs
-            if blank.rows[sign.rows].mean() >= 1 - DIRTY * is_missing
+            if blank.rows[sign.rows].mean() >= 1 - (DIRTY if is_missing else _DIRTY_ZEROS)
             and is_proven(sign.rows, blank.rows, chance, n_tried)
         ]
         # Zeros go together in any sparse table, and a rule accounts for most of the blanks.

@@ -71,12 +71,12 @@ class Formulas:
             rows = np.flatnonzero(~np.isnan(x[:, targets[0]]))[:FIT_ROWS]
             self._search_rows(terms, x[rows], set(targets), earlier, is_product)
         new = [j for j in self.found if j not in earlier]
-        for j in (j for j in new if self._cost(j) > (False, False, 0, 2)):
+        for j in (j for j in new if self._cost(j, is_product) > (False, False, 0, 2)):
             self._simplify(j, [k for k in self.found if k != j and k not in earlier], x, is_product)
 
-    def _cost(self, j: int) -> tuple[bool, bool, int, int]:
+    def _cost(self, j: int, is_product: bool) -> tuple[bool, bool, int, int]:
         rule, n_inputs = self.found[j], len(self.inputs[j])
-        n_numbers = count_numbers(rule.text) if n_inputs > 1 else 0
+        n_numbers = count_numbers(rule.text) if n_inputs > 1 and not is_product else 0
         return rule.partial, rule.tolerance is not None, n_numbers, n_inputs
 
     def _simplify(self, j: int, others: list[int], x: Floats, is_product: bool) -> None:
@@ -84,14 +84,14 @@ class Formulas:
 
         With a tax of 19%, `gross = 1.19 * net + postage` becomes `net + tax + postage`.
         """
-        rule, inputs, cost = self.found[j], self.inputs[j], self._cost(j)
+        rule, inputs, cost = self.found[j], self.inputs[j], self._cost(j, is_product)
         related = [own for k in others if (own := {k, *self.inputs[k]}) & set(inputs)]
         del self.found[j], self.inputs[j]
         for own in related[:_MAX_FACTORS]:
             options = [(own | set(inputs)) - {j, k} for k in sorted(own & set(inputs))]
             for terms in [own | set(inputs)] * (j not in own) + options[:_MAX_FACTORS]:
                 if self._try(j, sorted(terms), x, is_product):
-                    if self._cost(new := next(reversed(self.found))) < cost:
+                    if self._cost(new := next(reversed(self.found)), is_product) < cost:
                         return
                     del self.found[new], self.inputs[new]
         self.found[j], self.inputs[j] = rule, inputs

@@ -94,11 +94,12 @@ def _has_wall(gaps: Floats, is_tight: bool) -> bool:
     tenth, third = np.quantile(wide := gaps[gaps > 0], [0.1, 0.3])
     # An exponential tail thins threefold over the distance between those two quantiles.
     expected = len(wide) / 10 * 3 ** -(tenth / (third - tenth) if third > tenth else 0)
+    n_equal = (gaps == 0).sum()
     if not (gaps < 0).any():
-        return bool(is_tight or expected > 0.5 or (gaps == 0).sum() > 9)
+        return bool(is_tight or expected > 0.5 or n_equal > 9)
     # A few rows are dirty if they lie no closer to the wall than the others do.
     n_near, n_wrong = ((gaps < 0) & (gaps >= -tenth)).sum(), (gaps < 0).sum()
-    return bool(expected > max(12 * n_near, 3 * n_wrong))
+    return bool(expected > max(12 * n_near, 3 * n_wrong) or n_equal > 30 * n_wrong)
 
 
 def _equalities(
