@@ -18,9 +18,9 @@ type Values = dict[int, Floats]
 
 # In a row with an unknown combination, each modelled cell is taken to be right with these odds.
 # Other columns follow a number more closely than they do one of many categories.
-_TRUST, _NUMBER_TRUST = 20.0, 5000.0
+_TRUST, _NUMBER_TRUST = 20.0, 1e5
 # Numbers agree if their quantiles are about this close.
-_NEAR = 0.02
+_NEAR = 0.005
 _CHUNK_CELLS = 2_000_000
 # Stands for a missing cell where cells are compared.
 _ABSENT = -1e300
