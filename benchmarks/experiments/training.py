@@ -22,10 +22,9 @@ def balance(run: Run, task: Task) -> Figures:
 
 
 def augment(run: Run, task: Task) -> Figures:
-    """Double the rows, or in the case "auto" add as many as our augmenter does by default."""
+    """Double the rows."""
     real, test = run.halves(task)
-    titles = downstream.CLASSICAL if task.case == "auto" else downstream.MODELS
-    return _augmented(run, task, real, test, "auto" if task.case == "auto" else 1, titles)
+    return _augmented(run, task, real, test, 1, downstream.MODELS)
 
 
 def replace(run: Run, task: Task) -> Figures:
