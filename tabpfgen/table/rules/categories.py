@@ -74,14 +74,16 @@ def find_blanks(
                 is_void = rule.marks(sample.columns.table)[1][sample.rows]
                 found.append((key, is_void, rule))
     kept: list[NotApplicable] = []
-    covered: dict[Any, Any] = {}
+    covered, exact = dict[Any, Any](), set[Any]()
     for _, is_void, rule in sorted(found, key=lambda one: one[0]):
         known = covered.get(mark := (rule.column, rule.blank), np.False_)
         is_echo = any(r.column == rule.when and r.when == rule.column for r in kept)
         is_root = any(r.when == rule.column and r.only and r.values == (rule.blank,) for r in kept)
-        if (is_void & ~known).sum() > 0.2 * is_void.sum() and not (
-            is_echo or (is_root and rule.only)
-        ):
+        # Two categories that each say so need not agree in new rows.
+        is_own = not (rule.only or None in rule.values or mark in exact)
+        is_new = is_own or (is_void & ~known).sum() > 0.2 * is_void.sum()
+        if is_new and not (is_echo or (is_root and rule.only)):
+            exact |= {mark} if rule.only else set()
             covered[mark] = known | is_void
             kept.append(rule)
     return kept
