@@ -13,6 +13,8 @@ from tabpfgen.table.rules.evidence import DIRTY, Sample
 
 # A column with up to this many values may say, by any of them, that another does not apply.
 _FEW_LEVELS = 20
+# A number is often 0 in nearly all rows of a kind without a rule, so fewer of them may be dirty.
+_DIRTY_ZEROS = DIRTY / 4
 # Pairs of keys, and combinations, are sought among this many columns.
 _MAX_KEYS = 24
 _SCREEN_ROWS = 300
@@ -72,14 +74,16 @@ def find_blanks(
                 is_void = rule.marks(sample.columns.table)[1][sample.rows]
                 found.append((key, is_void, rule))
     kept: list[NotApplicable] = []
-    covered: dict[Any, Any] = {}
+    covered, exact = dict[Any, Any](), set[Any]()
     for _, is_void, rule in sorted(found, key=lambda one: one[0]):
         known = covered.get(mark := (rule.column, rule.blank), np.False_)
         is_echo = any(r.column == rule.when and r.when == rule.column for r in kept)
         is_root = any(r.when == rule.column and r.only and r.values == (rule.blank,) for r in kept)
-        if (is_void & ~known).sum() > 0.2 * is_void.sum() and not (
-            is_echo or (is_root and rule.only)
-        ):
+        # Two categories that each say so need not agree in new rows.
+        is_own = not (rule.only or None in rule.values or mark in exact)
+        is_new = is_own or (is_void & ~known).sum() > 0.2 * is_void.sum()
+        if is_new and not (is_echo or (is_root and rule.only)):
+            exact |= {mark} if rule.only else set()
             covered[mark] = known | is_void
             kept.append(rule)
     return kept
@@ -113,7 +117,7 @@ def _judge(
         signs = [
             sign
             for sign in signs
-            if blank.rows[sign.rows].mean() >= 1 - DIRTY * is_missing
+            if blank.rows[sign.rows].mean() >= 1 - (DIRTY if is_missing else _DIRTY_ZEROS)
             and is_proven(sign.rows, blank.rows, chance, n_tried)
         ]
         # Zeros go together in any sparse table, and a rule accounts for most of the blanks.
