@@ -26,7 +26,7 @@ _GAUSSIAN_MOVES, _GAUSSIAN_STEP = 6, 0.7
 # Columns in a cell, for the Gaussian part and for TabPFN. Wide tables get more moves instead.
 _GAUSSIAN_WIDTH, _TABPFN_WIDTH, _MAX_MOVES = 8, 12, 12
 # People in a Gaussian cell of a table of 1,000. Cells grow with the table, so that leaks fade.
-_CELL_PEOPLE, _CELL_GROWTH = 100, 0.4
+_CELL_PEOPLE, _CELL_GROWTH = 100, 0.25
 # A class with fewer people than this stays where it is, and so does one with too few chains.
 _MIN_PEOPLE, _MIN_CHAINS = 30, 10
 # TabPFN's logits spread about this much between two samples of one distribution. So many cells
@@ -60,14 +60,13 @@ class Flow:
         numbers = self.features.real[:, : len(table.encoded.gates)].T
         self.is_free = ~np.array([self._is_personal(column) for column in numbers], dtype=bool)
         self.states = [_states(column) for column in numbers]
-        self.can_move = bool(
-            self.real.shape[1] > 1
-            and self.owners.holders(self.classes).max() >= steps.min_people
-            and any(
-                is_free and not np.isin(column[~np.isnan(column)], states).all()
-                for is_free, column, states in zip(self.is_free, numbers, self.states, strict=True)
-            )
+        n_free = sum(
+            (~np.isnan(column) & ~np.isin(column, states)).sum() * is_free
+            for is_free, column, states in zip(self.is_free, numbers, self.states, strict=True)
         )
+        has_rows = self.owners.holders(self.classes).max() >= steps.min_people
+        # The share of the cells that chains can move.
+        self.reach = n_free / self.real.size if has_rows and self.real.shape[1] > 1 else 0.0
 
     def _is_personal(self, column: Floats) -> bool:
         known = ~np.isnan(column)

@@ -27,9 +27,6 @@ MAX_SMOOTHING = 32.0
 _LAG = 4
 # The teacher and the chains add leaks, for which a table this short or this smooth has no room.
 _MIN_PEOPLE, _WHOLE_SMOOTHING = 80, 10
-# Chains buy twice the fidelity for a leak that the trees do. So up to this smoothing, the proposal
-# alone is held to this share of the membership gain.
-_ROOM_SMOOTHING, _ROOM = 12.0, 0.8
 # The teacher knows nothing of a person's other rows, so this share of rows must have none.
 _MIN_ALONE = 0.8
 _PART_CELLS, _PART_PEOPLE, _PART_ROWS = 40_000, (1000, 3000), 6000
@@ -57,6 +54,11 @@ class Leak(NamedTuple):
 # The gains allowed without smoothing, and with the most. They rise in between, as each step costs
 # a table some of its relations.
 _AIM, _LIMIT = np.array(Leak(0.006, 0.016, 0.035, 0.07)), np.array(Leak(0.04, 0.025, 0.11, 0.12))
+# Chains buy twice the fidelity for a leak that the trees do, so they may go up to these gains.
+_CHAINS_LIMIT = np.array(Leak(0, 0.025, 0.05, 0))
+# Up to this smoothing, and if they can move this share of the cells, the proposal alone is held to
+# this share of that membership gain.
+_ROOM_SMOOTHING, _ROOM_REACH, _ROOM = 12.0, 0.7, 0.8
 # The trials' own noise, times the root of the people, is no reason to smooth or to refuse.
 _NOISE = np.array(Leak(0.4, 0.35, 0.6, 0.2))
 # But noise lets no membership gain over the limit through, as the report would fail it, except in
@@ -140,16 +142,16 @@ def _search(
     """
     while True:
         path, found = trials.whole_path(smoothing), trials.attack(smoothing, tick)
-        excess = found.gains / found.allowed
-        if path.n_steps and smoothing.local < _ROOM_SMOOTHING:
-            excess[1] /= _ROOM
+        excess, ceiling = found.gains / found.allowed, np.maximum(found.allowed, _CHAINS_LIMIT)
+        if path.n_steps and smoothing.local < _ROOM_SMOOTHING and trials.reach > _ROOM_REACH:
+            excess[1] = max(excess[1], found.gains[1] / (_ROOM * ceiling[1]))
         if excess.max() <= 1 and path.n_steps:
             added = trials.added_by(path, tick)
             # The first steps leak most: about as the square root of their number.
-            share = ((found.allowed - found.gains) / added.clip(1e-9)).min().clip(max=1) ** 2
+            share = ((ceiling - found.gains) / added.clip(1e-9)).min().clip(max=1) ** 2
             if n_steps := int(path.n_steps * share):
                 gains = found.gains + added * (n_steps / path.n_steps) ** 0.5
-                yield _Outcome(path._replace(n_steps=n_steps), gains, found.allowed)
+                yield _Outcome(path._replace(n_steps=n_steps), gains, ceiling)
                 return
         path = path._replace(n_steps=0)
         if excess.max() <= 1 and path.is_taught:
@@ -197,7 +199,7 @@ class _Trials:
     ) -> None:
         codec, self.table, self.steps, self.rng = table.codec, table, steps, rng
         self.min_count = protection.min_count
-        self.can_move = bool(steps.count) and Flow(table, steps).can_move
+        self.reach = Flow(table, steps).reach if steps.count else 0.0
         self.release = np.clip(protection.release, 1, _MAX_RELEASE)
         used = [j for j, kind in enumerate(codec.kinds) if kind != "id"]
         self.cells = pd.DataFrame(Numbers(codec.table, codec.kinds).plain(codec.table)[:, used])
@@ -231,7 +233,7 @@ class _Trials:
         """Return the path with all that the table, so smoothed, has room for."""
         if len(self.table.owners) < _MIN_PEOPLE or smoothing.broad > _WHOLE_SMOOTHING:
             return _Path(smoothing)
-        return _Path(smoothing, self.steps.count if self.can_move else 0, _can_teach(self.table))
+        return _Path(smoothing, self.steps.count if self.reach else 0, _can_teach(self.table))
 
     def source(self, part: LabelledTable, path: _Path, rng: np.random.Generator) -> PrivateSource:
         """Put a path together for the table, or for a part of it."""
