@@ -81,7 +81,10 @@ class Plan:
 
         table, rules = self.columns.table, [*sorted(declared, key=turn), *sorted(found, key=turn)]
         used = [[table.columns.get_loc(label_of(n, table)) for n in rule.columns] for rule in rules]
-        self._uses.update(j for r, own in zip(rules, used, strict=True) if turn(r) < 2 for j in own)
+        for rule, places in zip(rules, used, strict=True):
+            # A column stays free if another is only the same in other units.
+            is_unit = isinstance(rule, Formula) and len(places) == 2
+            self._uses.update(places[: 1 if is_unit else None] if turn(rule) < 2 else ())
         for rule, places in zip(rules, used, strict=True):
             if rule in self.rules or self._add(rule, places, rule in declared):
                 self.rules.append(rule)
