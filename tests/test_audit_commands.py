@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 from populations import full_names, payslips, residents, staff
 
-from tabpfgen.cli import evaluate as audit
-from tabpfgen.cli.inputs import Input
+from tabpfgen.commands import evaluate as audit
+from tabpfgen.commands.inputs import Input
 
 
 @pytest.fixture

@@ -252,7 +252,7 @@ def test_replace_gives_no_id_rare_word_or_odd_spelling_away(run, table):
 
 
 def test_replace_audits_the_file_that_it_writes(run, table, tmp_path, monkeypatch):
-    from tabpfgen.cli import evaluate as audit
+    from tabpfgen.commands import evaluate as audit
 
     seen, evaluate = [], audit.evaluate
     monkeypatch.setattr(audit, "evaluate", lambda *a, **k: seen.extend(a) or evaluate(*a, **k))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from tabpfgen import __version__
-from tabpfgen.cli.errors import LeakError
+from tabpfgen.commands import LeakError
 
 
 class _Parser(argparse.ArgumentParser):
@@ -28,15 +28,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
             print(run_demo())
         elif options.command == "evaluate":
-            from tabpfgen.cli.evaluate import evaluate_files
+            from tabpfgen.commands.evaluate import evaluate_files
 
             print(evaluate_files(options))
         elif options.command == "impute":
-            from tabpfgen.cli.impute import impute_file
+            from tabpfgen.commands.impute import impute_file
 
             print(impute_file(options))
         else:
-            from tabpfgen.cli.resample import resample_file
+            from tabpfgen.commands.resample import resample_file
 
             print(resample_file(options))
     except LeakError as leak:

@@ -12,8 +12,8 @@ import pandas as pd
 
 import tabpfgen
 from tabpfgen._writing import check_output, drafting
-from tabpfgen.cli.evaluate import audit_replacement, check_report, hold_back, read_person
-from tabpfgen.cli.inputs import Input, describe_rules, describe_types, pairs, some
+from tabpfgen.commands.evaluate import audit_replacement, check_report, hold_back, read_person
+from tabpfgen.commands.inputs import Input, describe_rules, describe_types, pairs, some
 from tabpfgen.files.tables import SUFFIXES, check_room, has_types, write_table
 from tabpfgen.table.containers import read_xy
 from tabpfgen.table.limits import check_request

@@ -1,4 +1,4 @@
-"""Failures that have an exit status of their own."""
+"""What the commands do: from files, through the estimators, to files."""
 
 
 class LeakError(Exception):

@@ -6,7 +6,7 @@ from argparse import Namespace
 import pandas as pd
 
 from tabpfgen._writing import check_output, drafting
-from tabpfgen.cli.inputs import Input, describe_rules, describe_types, some
+from tabpfgen.commands.inputs import Input, describe_rules, describe_types, some
 from tabpfgen.files.tables import SUFFIXES, check_room, write_table
 from tabpfgen.impute.imputer import TabPFGenImputer, UnfilledWarning
 from tabpfgen.table.limits import check_request

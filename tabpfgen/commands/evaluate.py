@@ -10,8 +10,8 @@ import pandas as pd
 
 from tabpfgen._arrays import Bools, seeded
 from tabpfgen._writing import check_output, drafting
-from tabpfgen.cli.errors import LeakError
-from tabpfgen.cli.inputs import Input
+from tabpfgen.commands import LeakError
+from tabpfgen.commands.inputs import Input
 from tabpfgen.evaluation import Report, evaluate
 from tabpfgen.evaluation.people import Person
 from tabpfgen.evaluation.reading import identify_people
