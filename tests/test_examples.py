@@ -23,7 +23,7 @@ def test_calibration_brings_the_risk_back_to_the_class_share(run):
 
 def test_a_replaced_table_has_no_record_number_and_gets_a_report(run):
     found = run("replace_and_audit")
-    assert not found["synthetic"]["record"].str.contains("MRN").any()
+    assert set(found["synthetic"]["record"]).isdisjoint(found["real"]["record"])
     assert found["report"].to_dict()["privacy"]["status"] != "fail"
     assert "Disclosure of" in Path("audit.html").read_text("utf-8")
 

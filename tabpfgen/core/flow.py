@@ -33,7 +33,8 @@ _MIN_PEOPLE, _MIN_CHAINS = 30, 10
 # are asked first, and if they show no more, the class takes no further step on TabPFN.
 _FLAT, _PROBED_CELLS = 0.13, 5
 # A value with this share of its column is a state, such as "no children", and no chain leaves it.
-_STATE_SHARE = 0.1
+# States can have jagged relations, which the proposal's trees keep and smooth moves would blur.
+_STATE_SHARE, _STATE_ROWS = 0.03, 10
 
 
 @dataclass(frozen=True)
@@ -164,7 +165,7 @@ class _Group:
             self.is_apart = not steps.stops_early or bool(spreads.mean() > _FLAT)
             if self.is_apart and not probed.all():
                 found[~probed] = ask(real[~probed], own[~probed])[0]
-            return size * found
+            return size * found * self.is_apart
 
         if self.is_apart:
             self._move(chains, CONTEXT_ROWS, _TABPFN_WIDTH, moves, rng)
@@ -193,4 +194,4 @@ class _Group:
 
 def _states(column: Floats) -> Floats:
     values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
-    return values[counts >= _STATE_SHARE * counts.sum()]
+    return values[counts >= max(_STATE_SHARE * counts.sum(), _STATE_ROWS)]
