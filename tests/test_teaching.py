@@ -124,3 +124,19 @@ def test_replaced_rows_keep_modest_coefficients():
     real, kept = np.mean(pairs, axis=0)
     assert kept == pytest.approx(real, abs=0.03)
     assert (kept / real).mean() == pytest.approx(1, abs=0.06)
+
+
+@pytest.mark.parametrize(("strategy", "said"), [("auto", "with price from"), ("300..=150", "300")])
+def test_the_command_balances_a_quantity(cli, prices, strategy, said):
+    pd.concat(prices, axis=1).to_csv("in.csv", index=False)
+    printed = cli.run(f"balance in.csv --target price --strategy {strategy} -o out.csv")
+    assert said in printed
+    assert "target price, read as a quantity" in printed
+    written = pd.read_csv("out.csv")
+    assert written["price"][written["synthetic"]].min() >= prices[1].quantile(0.85)
+    assert strategy == "auto" or (written["price"] >= 300).sum() == 150
+
+
+def test_a_range_of_classes_is_refused(prices):
+    with pytest.raises(ValueError, match="read as classes"):
+        TabPFGenBalancer(sampling_strategy={(1, None): 400}).fit(prices[0], prices[1] > 200)

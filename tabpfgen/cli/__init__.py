@@ -64,11 +64,12 @@ def _parser() -> argparse.ArgumentParser:
     balance.add_argument(
         "--strategy",
         default="auto",
-        help="auto, minority, a minority-to-majority ratio, or final counts as in yes=500,no=800",
+        help="auto, minority, a minority-to-majority ratio, or final counts as in yes=500,no=800 "
+        "or, for ranges of a quantity, ..10=200,90..=200",
     )
     balance.add_argument(
         "--target-type",
-        choices=["auto", "classes"],
+        choices=["auto", "classes", "continuous"],
         default="auto",
         help="classes: balance even what looks like a quantity, or like one class spelled two ways",
     )

@@ -1,5 +1,6 @@
 """The samplers' commands: from a file, through a sampler, to a file."""
 
+import re
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -108,7 +109,20 @@ def _add_rows(source: Input, X: pd.DataFrame, y: Any, generator: Any) -> _Outcom
         ((cells.assign(**{options.marker: yes}), target) for cells, target in new),
     )
     made = f"{len(X):,} real, then the synthetic ones, marked in column {options.marker!r}"
-    return _Outcome(marked, sampler.generator_, made)
+    fitted: Any = sampler.generator_
+    if isinstance(sampler, tabpfgen.TabPFGenBalancer) and sampler.target_type_ == "continuous":
+        # Its generator has the ranges as classes, and the target as a column.
+        added = [
+            f"{n:,} with {y.name} {_range(*ends)}" for ends, n in sampler.sampling_strategy_.items()
+        ]
+        made += f" ({some(added)})"
+        types = {name: fitted.column_types_[name] for name in X.columns}
+        fitted = Namespace(target_type_="continuous", column_types_=types, rules_=fitted.rules_)
+    return _Outcome(marked, fitted, made)
+
+
+def _range(low: Any, high: Any) -> str:
+    return " ".join([f"from {low}"] * (low is not None) + [f"up to {high}"] * (high is not None))
 
 
 def _summarize(source: Input, X: pd.DataFrame, y: Any, generator: Any) -> _Outcome:
@@ -184,12 +198,16 @@ def _strategy(text: str, labels: dict[str, Any]) -> str | float | dict[Any, int]
     """Read --strategy. `labels` maps the classes as spelled in the file to their values."""
     if "=" not in text:
         return float(text) if text.replace(".", "", 1).isdecimal() else text
-    counts = {}
+    counts: dict[Any, int] = {}
     for name, count in pairs(text.split(","), "--strategy", "CLASS=COUNT,CLASS=COUNT"):
+        ends = re.fullmatch(r"(-?\d+(?:\.\d+)?)?\.\.(-?\d+(?:\.\d+)?)?", name.strip())
+        if ends and name.strip() not in labels and count.strip().isdecimal():
+            counts[tuple(end and float(end) for end in ends.groups())] = int(count)
+            continue
         if name.strip() not in labels or not count.strip().isdecimal():
             raise ValueError(
-                f"--strategy needs a class and a whole number; got {name}={count}. "
-                f"The classes are {some(list(labels))}."
+                "--strategy needs a class, or a range such as 10..20, and a whole number; got "
+                f"{name}={count}. The classes are {some(list(labels))}."
             )
         counts[labels[name.strip()]] = int(count)
     return counts

@@ -1,6 +1,7 @@
 """The samplers that add synthetic rows to the real ones."""
 
 from collections.abc import Callable, Mapping
+from itertools import count
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -130,6 +131,11 @@ class TabPFGenBalancer(_AddingSampler, SMOTE):
         if declared != "classes":
             refuse_false_classes(target)
         if isinstance(self.sampling_strategy, Mapping):
+            if any(isinstance(key, tuple) for key in set(self.sampling_strategy) - set(target)):
+                raise ValueError(
+                    "sampling_strategy names a range, but the target is read as classes. If it is "
+                    "a quantity, set target_type to 'continuous'."
+                )
             # imbalanced-learn's own sums would overflow.
             check_request(sum(self.sampling_strategy.values()) - len(target), _STRATEGY)
         self.sampling_strategy_ = check_sampling_strategy(
@@ -146,7 +152,7 @@ class TabPFGenBalancer(_AddingSampler, SMOTE):
             whole = with_target(X, Target(y, "continuous", np.zeros(len(y), dtype=int)))
             if not any(isinstance(name, str) for name in X.columns):
                 # scikit-learn refuses column names of mixed types.
-                whole.columns = [*X.columns, X.shape[1] + int(np.max(X.columns))]
+                whole.columns = [*X.columns, next(n for n in count() if n not in set(X.columns))]
             types = clone_generator(self.generator, None).column_types or {}
             self._fit_for_training(
                 whole,
@@ -155,7 +161,7 @@ class TabPFGenBalancer(_AddingSampler, SMOTE):
                 column_types={**types, whole.columns[-1]: "numeric"},
             )
             added = dict(enumerate(added.values(), 1))
-        wanted = [label for label, count in added.items() for _ in range(count)]
+        wanted = [label for label, n_rows in added.items() for _ in range(n_rows)]
         return len(wanted), wanted
 
     def _finish(self, X_new: Any, y_new: Any, X: pd.DataFrame, y: Any) -> tuple[pd.DataFrame, Any]:
