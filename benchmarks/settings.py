@@ -89,6 +89,7 @@ def _full(run: Run) -> Iterator[Task]:
     yield from _cross(every, two, PUBLISHED, 3)
     yield from _cross(every, two[:1], synthcity.PLUGINS, 1)
     yield from _cross("tuning", {**paper, **tables.SKEWED, **tables.MIXED}, [REAL], 3)
+    yield from _cross("tuning", [*tables.IMBALANCED, *tables.MIXED], [REAL], 3, [tuning.SLOW])
     yield from _cross("tuning", [*paper, *tables.MIXED_BINARY], [DEFAULT], 3, [AUGMENT])
     skewed = [*tables.IMBALANCED, *tables.MIXED_BINARY]
     yield from _cross("tuning", skewed, (_SMOTE, DEFAULT), 3, [BALANCE])

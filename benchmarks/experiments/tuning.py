@@ -14,7 +14,8 @@ from benchmarks.run import CLASS_ROWS, QUANTITY_ROWS, Figures, Run, Task
 
 AUGMENT, BALANCE, WEIGHTS = "augment", "balance", "sample weights"
 STUDENTS = ("XGBoost", "regularised XGBoost", "logistic regression")
-BASELINES = (downstream.TUNED, "LightGBM", "TabPFN")
+# The case in which the slow baselines learn from the real rows.
+SLOW = "slow baselines"
 # Rare high targets are those from this quantile on.
 _TAIL = 0.9
 
@@ -23,7 +24,8 @@ def tuning(run: Run, task: Task) -> Figures:
     """Train fixed classifiers after the case's job. On the real rows, train the baselines too."""
     real, test = run.few(task, CLASS_ROWS)
     if task.method == methods.REAL:
-        return downstream.scores(run, task, real, test, (*STUDENTS, *BASELINES))
+        titles = (downstream.TUNED, "TabPFN") if task.case == SLOW else (*STUDENTS, "LightGBM")
+        return downstream.scores(run, task, real, test, titles)
     return downstream.scores(run, task, _resampled(run, task, real), test, STUDENTS)
 
 

@@ -12,6 +12,7 @@ from benchmarks.report.selection import means, pick
 _GROUPS = {
     "paper": tables.PAPER,
     "imbalanced": tables.IMBALANCED,
+    "mixed": tables.MIXED,
     "binary mixed": tables.MIXED_BINARY,
 }
 _JOBS = {AUGMENT: "augmented", BALANCE: "balanced"}
@@ -23,7 +24,7 @@ def classifiers(rows: pd.DataFrame) -> str:
     parts = {}
     for group, names in _GROUPS.items():
         own = pick(rows, table=names)
-        own = own[own.groupby("method")["table"].transform("nunique") == len(names)]
+        own = own[own.groupby(["method", "model"])["table"].transform("nunique") == len(names)]
         if len(own):
             parts[group] = _pairs(own, "auc", "average_precision")
     return markdown.table(pd.concat(parts), "Tables", "Rows") if parts else ""
