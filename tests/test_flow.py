@@ -121,3 +121,13 @@ def test_steps_that_cannot_be_taken_are_reported(rng):
 def test_an_option_that_the_method_does_not_use_is_reported(blobs, options):
     with pytest.warns(UserWarning, match=f"{list(options)[-1]} has no effect"):
         TabPFGen(n_steps=0, **options).fit(*blobs)
+
+
+def test_a_long_table_of_mostly_categories_asks_tabpfn_in_one_step(rng, monkeypatch):
+    asked = []
+    monkeypatch.setattr(flow, "tabpfn_moves", lambda *a: asked.append(1) or tabpfn_moves(*a))
+    frame = ring(rng, 9000).assign(**{name: rng.choice(list("xyz"), 9000) for name in "cde"})
+    table, rows = shuffled(frame, rng)
+    assert Flow(table, Steps(CPU)).is_costly
+    Flow(table, Steps(CPU, stops_early=False, is_sparing=True))(rows.take(np.arange(400)), rng)
+    assert len(asked) == 1
