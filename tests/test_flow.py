@@ -123,11 +123,8 @@ def test_an_option_that_the_method_does_not_use_is_reported(blobs, options):
         TabPFGen(n_steps=0, **options).fit(*blobs)
 
 
-def test_a_long_table_of_mostly_categories_asks_tabpfn_in_one_step(rng, monkeypatch):
-    asked = []
-    monkeypatch.setattr(flow, "tabpfn_moves", lambda *a: asked.append(1) or tabpfn_moves(*a))
+def test_a_long_table_of_mostly_categories_takes_steps_only_if_asked(rng):
     frame = ring(rng, 9000).assign(**{name: rng.choice(list("xyz"), 9000) for name in "cde"})
-    table, rows = shuffled(frame, rng)
-    assert Flow(table, Steps(CPU)).is_costly
-    Flow(table, Steps(CPU, stops_early=False, is_sparing=True))(rows.take(np.arange(400)), rng)
-    assert len(asked) == 1
+    table, _ = shuffled(frame, rng)
+    assert Flow(table, Steps(CPU)).reach == 0
+    assert Flow(table, Steps(CPU, stops_early=False)).reach == pytest.approx(0.4)

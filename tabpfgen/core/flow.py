@@ -32,7 +32,7 @@ _MIN_PEOPLE, _MIN_CHAINS = 30, 10
 # TabPFN's logits spread about this much between two samples of one distribution. So many cells
 # are asked first, and if they show no more, the class takes no further step on TabPFN.
 _FLAT, _PROBED_CELLS = 0.13, 5
-# On a longer table with less reach, TabPFN's steps take ten times the rest and add a third to it.
+# On a longer table with less reach, the trees know the states well, and chains only blur that.
 _LONG_ROWS, _LITTLE_REACH = 8000, 0.6
 # A value with this share of its column is a state, such as "no children", and no chain leaves it.
 # States can have jagged relations, which the proposal's trees keep and smooth moves would blur.
@@ -44,7 +44,6 @@ class Steps:
     """How the chains run.
 
     If `stops_early`, a class leaves TabPFN out once that no longer tells it from the real rows.
-    If `is_sparing`, only the last step asks TabPFN.
     """
 
     model: ModelChoice
@@ -52,7 +51,6 @@ class Steps:
     size: float = STEP_SIZE
     stops_early: bool = True
     min_people: float = _MIN_PEOPLE
-    is_sparing: bool = False
 
 
 class Flow:
@@ -72,11 +70,8 @@ class Flow:
         has_rows = self.owners.holders(self.classes).max() >= steps.min_people
         # The share of the cells that chains can move.
         self.reach = n_free / self.real.size if has_rows and self.real.shape[1] > 1 else 0.0
-
-    @property
-    def is_costly(self) -> bool:
-        """Whether TabPFN would take long to move little."""
-        return len(self.real) > _LONG_ROWS and self.reach < _LITTLE_REACH
+        if steps.stops_early and len(self.real) > _LONG_ROWS and self.reach < _LITTLE_REACH:
+            self.reach = 0.0
 
     def _is_personal(self, column: Floats) -> bool:
         known = ~np.isnan(column)
@@ -111,7 +106,7 @@ class Flow:
                     chains.rerank()
             # Steps shrink by half, so that the last ones leave little noise.
             size = self.steps.size * (1 - step / n_steps / 2)
-            for group in () if self.steps.is_sparing and step < n_steps - 1 else groups:
+            for group in groups:
                 group.tabpfn_move(chains, size, rng)
             chains.rerank()
         chains.write()

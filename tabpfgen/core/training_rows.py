@@ -26,6 +26,8 @@ from tabpfgen.table.labelled import LabelledTable
 
 # With a teacher, chains sample `q(x|y) p(y|x)` to this power, so that few new rows are in doubt.
 _TILT = 1.5
+# With fewer people, a student learns more from classes that no teacher has sharpened.
+_TAUGHT_PEOPLE = 80
 # So many columns keep each class's rate of missing cells exactly. More would leave few jumps.
 _WATCHED_COLUMNS = 4
 # For more rows than this, the teacher's energy is distilled from its scores on so many proposals.
@@ -64,9 +66,10 @@ class Source:
         self.shares, is_tilted = labels.shares, settings.energy == "tilted"
         self.features = Features(table, hidden=labels.pivot)
         self.proposal, self.teacher = None, None
+        is_taught = is_tilted and (table.classes is None or len(table.owners) >= _TAUGHT_PEOPLE)
         if settings.energy != "paper":
-            self.proposal = CopulaMixture(table.encoded, labels.of_rows, rng, stays_near=is_tilted)
-        if is_tilted and can_teach(table):
+            self.proposal = CopulaMixture(table.encoded, labels.of_rows, rng, stays_near=is_taught)
+        if is_taught and can_teach(table):
             choice = settings.model, settings.device
             self.teacher = Teacher(table, None if settings.is_quick else choice, rng)
             self.teacher.read_all(self.shares, choice, rng)

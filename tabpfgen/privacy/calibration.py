@@ -199,11 +199,7 @@ class _Trials:
     ) -> None:
         codec, self.table, self.steps, self.rng = table.codec, table, steps, rng
         self.min_count = protection.min_count
-        self.reach = 0.0
-        if steps.count:
-            flow = Flow(table, steps)
-            self.steps = replace(steps, is_sparing=steps.stops_early and flow.is_costly)
-            self.reach = flow.reach
+        self.reach = Flow(table, steps).reach if steps.count else 0.0
         self.release = np.clip(protection.release, 1, _MAX_RELEASE)
         used = [j for j, kind in enumerate(codec.kinds) if kind != "id"]
         self.cells = pd.DataFrame(Numbers(codec.table, codec.kinds).plain(codec.table)[:, used])
