@@ -69,8 +69,7 @@ def test_dates_past_the_reach_of_nanoseconds_are_numbers():
 @pytest.mark.parametrize(
     ("labels", "message"),
     [
-        (lambda rng: rng.integers(90, 900, 300) * 1000, "different values in 300 rows"),
-        (lambda rng: rng.lognormal(3, 1, 3000).round() * 50, "as a continuous quantity"),
+        (lambda rng: rng.integers(90, 900, 300) * 1000, "continuous, with no rare range"),
         (lambda rng: [f"case {k // 3 * 2 + k % 2}" for k in range(300)], "or an id"),
         (lambda rng: ["well"] * 70 + ["ill"] * 29 + ["ILL"], "both 'ill' and 'ILL'"),
         (lambda rng: ["low"] * 50 + ["high"] * 30 + ["low. "] * 20, "both 'low' and 'low. '"),
@@ -83,6 +82,12 @@ def test_false_classes_are_not_balanced_unless_declared(labels, message, rng):
         TabPFGenBalancer().fit(X, y)
     insisting = TabPFGenBalancer(generator=TabPFGen(target_type="classes")).fit(X, y)
     assert len(insisting.sampling_strategy_) == y.nunique() - 1
+
+
+def test_whole_amounts_are_balanced_as_a_quantity(rng):
+    y = rng.lognormal(3, 1, 3000).round() * 50
+    balancer = TabPFGenBalancer().fit(rng.normal(size=(3000, 2)), y)
+    assert (balancer.target_type_, len(balancer.sampling_strategy_)) == ("continuous", 1)
 
 
 @pytest.mark.parametrize(
