@@ -61,10 +61,7 @@ def test_unusual_types_can_be_replaced_and_compared(cli, unusual, output):
     assert "Privacy was not assessed" in cli.run(f"evaluate in.parquet {output}")
     if output == "out.parquet":
         types = pq.read_schema(output)
-        assert [f.name for f in unusual.schema if f.type != types.field(f.name).type] == [
-            "guid",
-            "doc",
-        ]
+        assert [f.name for f in unusual.schema if f.type != types.field(f.name).type] == ["doc"]
 
 
 def test_a_nested_column_is_refused_by_name(cli, table):
