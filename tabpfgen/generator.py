@@ -16,14 +16,14 @@ from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, check_scalar
 
-from tabpfgen._arrays import seeded
+from tabpfgen._arrays import Ints, seeded
 from tabpfgen._progress import progress_bar
 from tabpfgen.core.blocks import BLOCK_ROWS, Request, run_blocks
 from tabpfgen.core.class_energy import CONTEXT_ROWS
 from tabpfgen.core.flow import N_STEPS, STEP_SIZE, Steps
 from tabpfgen.core.labels import label_batches
 from tabpfgen.core.private_rows import PrivateSource
-from tabpfgen.core.redraw import complete_rows, redraw_invalid
+from tabpfgen.core.redraw import complete_rows, make_histories, redraw_invalid
 from tabpfgen.core.training_rows import Settings, Source
 from tabpfgen.model._tabpfn import load_model
 from tabpfgen.privacy.calibration import MAX_SMOOTHING, Protection, calibrate
@@ -39,8 +39,8 @@ from tabpfgen.table.owners import Owners
 _DEFAULTS = {"private": (N_STEPS, STEP_SIZE), "density": (2, 0.5), "paper": (200, 0.01)}
 _UNUSED = {
     "private": ("swap_weight",),
-    "density": ("swap_weight", "min_count", "smoothing"),
-    "paper": ("energy", "person", "min_count", "smoothing"),
+    "density": ("swap_weight", "order_by", "min_count", "smoothing"),
+    "paper": ("energy", "person", "order_by", "min_count", "smoothing"),
 }
 _BATCH_CELLS = 1_500_000
 
@@ -87,6 +87,9 @@ class TabPFGen(BaseEstimator):
     person : "auto", column name, list of column names or None, default="auto"
         What says whose row it is; with "private", a level of the index counts as a column. "auto"
         finds it from the content, and None means that everyone has one row.
+    order_by : "auto", column name or None, default="auto"
+        With "private", the column that orders a person's rows into a history, in which each row
+        follows from those before it. "auto" finds it, and None leaves the rows without an order.
     min_count : int, default=5
         With "private", no category, class or extreme value is given out that fewer people hold.
     smoothing : float, default=1.0
@@ -113,6 +116,8 @@ class TabPFGen(BaseEstimator):
         What each of four attacks on "private" rows is expected to gain over chance.
     people_ : People or None
         Whom "private" found: `basis`, `columns`, `n_people` and `n_rows`. `str` gives one line.
+    order_by_ : column name or None
+        The column that orders each person's rows.
     column_treatments_ : dict or None
         What "private" does with each column, in a few words.
     rules_ : list
@@ -152,6 +157,7 @@ class TabPFGen(BaseEstimator):
         "constraints": [list, tuple, None],
         "rules": [StrOptions({"auto"}), None, "boolean"],
         "person": [Hashable, list],
+        "order_by": [Hashable],
         "min_count": [Interval(Integral, 1, None, closed="left")],
         "smoothing": [Interval(Real, 1, MAX_SMOOTHING, closed="both")],
         "device": [str, torch.device],
@@ -159,6 +165,8 @@ class TabPFGen(BaseEstimator):
         "verbose": ["verbose", StrOptions({"auto"})],
         "random_state": ["random_state"],
     }
+    # In a child table, the columns of its parent. `replace_tables` sets them before the fit.
+    _inherited: Sequence[Hashable] = ()
 
     def __init__(
         self,
@@ -174,6 +182,7 @@ class TabPFGen(BaseEstimator):
         constraints: Sequence[Constraint] | None = None,
         rules: str | None = "auto",
         person: Hashable | list[Hashable] = "auto",
+        order_by: Hashable = "auto",
         min_count: int = 5,
         smoothing: float = 1.0,
         device: str | torch.device = "auto",
@@ -192,6 +201,7 @@ class TabPFGen(BaseEstimator):
         self.constraints = constraints
         self.rules = rules
         self.person = person
+        self.order_by = order_by
         self.min_count = min_count
         self.smoothing = smoothing
         self.device = device
@@ -222,6 +232,8 @@ class TabPFGen(BaseEstimator):
             bool(self.rules),
             self.person,
             self.min_count,
+            self.order_by,
+            self._inherited,
         )
         self._source: Source | PrivateSource
         self._reading: Reading | None = None
@@ -239,6 +251,8 @@ class TabPFGen(BaseEstimator):
             self._table = schema.read(table, values, self._rng)
             self._source = Source(self._table, self._settings(method), self._rng)
             self.n_steps_ = self._source.settings.n_steps
+        clock = self._table.clock
+        self.order_by_ = None if clock is None else self._table.columns[clock]
         labelled = () if self._reading is None else self._reading.relabelled
         self.column_types_ = {
             name: "id" if name in labelled else self._table.column_types[name] for name in table
@@ -272,7 +286,8 @@ class TabPFGen(BaseEstimator):
         each. `where` maps columns to a value, a list of values, a `slice(low, high)` that includes
         both ends, or None for a missing cell; the other columns, and the classes, follow from
         those. Every call gives different rows, of different people. A person's rows follow one
-        another, unless `y` names a class for each row.
+        another, unless `y` names a class for each row. They are a history, if the table has an
+        order, unless `y` or `where` sets something that changes in its course.
 
         With a DataFrame as `where`, each of its rows gets one new row, which has those cells.
         """
@@ -300,39 +315,59 @@ class TabPFGen(BaseEstimator):
         batches = label_batches(
             n_rows, y, table.classes, source.shares, batch_rows if is_split else n_rows, rng
         )
-        conditions = None
-        if where is not None and len(where.keys()):
-            if not isinstance(source, PrivateSource) or self._reading is None:
-                raise ValueError(f"where needs method='private', not {self.method_!r}.")
-            source = source.keeping(where, rng)
+        conditions, is_listed = None, pd.api.types.is_list_like(y)
+        where = where if where is not None and len(where.keys()) else None
+        if isinstance(source, PrivateSource) and self._reading is not None:
+            in_order = self._reading.is_history(table, y, where)
+            source = source.keeping(() if where is None else where, in_order, rng)
             table = source.table
             if isinstance(where, pd.DataFrame):
                 completer = partial(source.completer, keep_labels=y is not None, rng=rng)
                 keys = self._reading.people.columns
-                new = table.split(*complete_rows(where, next(batches), completer, table, keys, rng))
-                yield restore_xy(*self._reading.restore_index(*new), self._like)
+                yield self._restore(
+                    *complete_rows(where, next(batches), completer, table, keys, rng)
+                )
                 return
-            self._reading.refuse_labels(where, "where cannot set it")
-            conditions = table.conditions(where)
-        first = next(batches)
-        make, remake = source.makers(Request(n_rows, y is not None, conditions), rng)
-        # The swap term makes each block a context: it must fit the model, and mix the classes.
-        size = CONTEXT_ROWS if self.method_ == "paper" else BLOCK_ROWS
+            if where is not None:
+                self._reading.refuse_labels(where, "where cannot set it")
+                conditions = table.conditions(where)
+        elif where is not None:
+            raise ValueError(f"where needs method='private', not {self.method_!r}.")
+        request = Request(n_rows, y is not None, conditions)
+
+        def checked(labels: Ints) -> Ints:
+            if conditions is not None and y is not None:
+                table.refuse_clashes(conditions, labels)
+            return labels
+
+        batches = map(checked, chain([next(batches)], batches))
         with progress_bar(self.verbose, total=n_rows, unit="row") as progress:
-            for labels in chain([first], batches):
-                if conditions is not None and y is not None:
-                    table.refuse_clashes(conditions, labels)
+            if isinstance(source, PrivateSource) and table.clock is not None and n_rows:
+                makers = source.makers_for_people(request, rng)
+                dealt = ((labels, source.deal(labels, rng)) for labels in batches)
+                for own in dealt if is_listed else source.deal.whole(batches, n_rows, rng):
+                    yield self._restore(*make_histories(*own, makers, table, conditions, rng))
+                    progress.update(len(own[0]))
+                return
+            make, remake = source.makers(request, rng)
+            # The swap term makes each block a context: it must fit the model, and mix the classes.
+            size = CONTEXT_ROWS if self.method_ == "paper" else BLOCK_ROWS
+            for labels in batches:
                 rows = run_blocks(make, labels, table.encoded, size, rng, self.n_jobs, progress)
                 if table.constraints or conditions is not None:
                     rows = redraw_invalid(rows, remake, table, table.constraints, conditions, rng)
-                if table.owners.repeat and not pd.api.types.is_list_like(y):
-                    rows = rows.take(Owners(rows.people).of_rows.argsort(kind="stable"))
+                if table.owners.repeat and not is_listed:
+                    rows = rows.take(Owners(rows.people).in_turn)
                 people = Owners(rows.people) if table.owners.repeat else None
                 cells = table.cells(rows.quantiles, rows.codes, rng, conditions, people)
-                new = table.split(cells, rows.labels)
-                if self._reading is not None:
-                    new = self._reading.restore_index(*new)
-                yield restore_xy(*new, self._like)
+                yield self._restore(cells, rows.labels)
+
+    def _restore(self, cells: pd.DataFrame, labels: Ints) -> tuple[Any, Any]:
+        """Return new rows as X and y, in the caller's containers."""
+        new = self._table.split(cells, labels)
+        if self._reading is not None:
+            new = self._reading.restore_index(*new)
+        return restore_xy(*new, self._like)
 
     def _choose_method(self) -> str:
         if (self.method, self.energy) == ("private", "tilted"):

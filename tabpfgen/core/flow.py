@@ -16,8 +16,10 @@ from tabpfgen.core.contrast import CONTEXT_ROWS, gaussian_moves, tabpfn_moves
 from tabpfgen.core.features import Features
 from tabpfgen.core.learners import ModelChoice
 from tabpfgen.model._tabpfn import load_model
+from tabpfgen.proposals.dynamics import direction, is_sticky
 from tabpfgen.proposals.rows import Rows, to_scores
 from tabpfgen.table.labelled import LabelledTable
+from tabpfgen.table.owners import Owners
 
 # Further steps gain little at the same leak.
 N_STEPS, STEP_SIZE = 4, 0.15
@@ -54,14 +56,18 @@ class Steps:
 
 
 class Flow:
-    """Moves new rows toward a table's. Numbers that are constant within a person stay."""
+    """Moves new rows toward a table's. Numbers that are constant within a person stay.
+
+    In a history, each row is compared along with the numbers of the row before it. A number that
+    only rises or falls, or often stays as it was, does not move.
+    """
 
     def __init__(self, table: LabelledTable, steps: Steps) -> None:
         self.steps, self.classes, self.owners = steps, table.class_codes, table.owners
         self.features = Features(table, hidden=None)
         self.real = np.nan_to_num(self.features.real)
         numbers = self.features.real[:, : len(table.encoded.gates)].T
-        self.is_free = ~np.array([self._is_personal(column) for column in numbers], dtype=bool)
+        self.is_free = ~np.array([self._is_tied(column, table) for column in numbers], dtype=bool)
         self.states = [_states(column) for column in numbers]
         n_free = sum(
             (~np.isnan(column) & ~np.isin(column, states)).sum() * is_free
@@ -72,10 +78,16 @@ class Flow:
         self.reach = n_free / self.real.size if has_rows and self.real.shape[1] > 1 else 0.0
         if steps.stops_early and len(self.real) > _LONG_ROWS and self.reach < _LITTLE_REACH:
             self.reach = 0.0
+        self.lagged = np.flatnonzero(self.is_free & (table.clock is not None))
+        self.real = np.hstack([self.real, _lags(self.real[:, self.lagged], self.owners)])
 
-    def _is_personal(self, column: Floats) -> bool:
-        known = ~np.isnan(column)
-        return self.owners.repeat and self.owners.take(known).is_constant(column[known])
+    def _is_tied(self, column: Floats, table: LabelledTable) -> bool:
+        if not self.owners.repeat:
+            return False
+        owners, values = self.owners.take(~np.isnan(column)), column[~np.isnan(column)]
+        if owners.is_constant(values) or table.clock is None:
+            return owners.is_constant(values)
+        return bool(direction(values, owners)) or is_sticky(values, owners)
 
     def __call__(
         self,
@@ -86,7 +98,7 @@ class Flow:
     ) -> None:
         """Move rows in place, toward the real rows that are `like` them. `given` numbers stay."""
         free = {j: self.states[j] for j in np.flatnonzero(self.is_free).tolist() if j not in given}
-        chains = _Chains(rows, self.features.of(rows), free)
+        chains = _Chains(rows, self.features.of(rows), free, self.lagged)
         # The calibration has not seen a chosen subset, so that must fill a cell.
         groups, least = [], self.steps.min_people if like is None else _CELL_PEOPLE
         for label in np.unique(rows.labels):
@@ -115,8 +127,10 @@ class Flow:
 class _Chains:
     """The rows as the model's input `x`, which `rerank` takes back to the columns' own values."""
 
-    def __init__(self, rows: Rows, x: Floats, states: dict[int, Floats]) -> None:
+    def __init__(self, rows: Rows, x: Floats, states: dict[int, Floats], lagged: Ints) -> None:
         """Let the columns that `states` lists move, but for those values and missing cells."""
+        self.people, self.lagged = Owners(rows.people), lagged
+        x = np.hstack([x, _lags(x[:, lagged], self.people)])
         self.rows, self.x, self.is_moving = rows, np.nan_to_num(x), np.zeros(x.shape, dtype=bool)
         for j, values in states.items():
             self.is_moving[:, j] = ~np.isnan(x[:, j]) & ~np.isin(x[:, j], values)
@@ -134,6 +148,8 @@ class _Chains:
             j, own = self.anchors[k], self.places[k]
             self.places[k] = own = own[(self.x[own, j] + offsets).argsort()]
             self.x[own, j] = values
+        if len(self.lagged):
+            self.x[:, -len(self.lagged) :] = _lags(self.x[:, self.lagged], self.people)
 
     def write(self) -> None:
         for j, own, (quantiles, *_) in zip(self.anchors, self.places, self.ladders, strict=True):
@@ -194,6 +210,11 @@ class _Group:
         x = np.take_along_axis(x, columns, 2)
         found = moves(x[:, :n_real], x[:, n_real:]) * np.take_along_axis(spread, columns, 2)
         chains.x[own[..., None], columns] += found * chains.is_moving[own[..., None], columns]
+
+
+def _lags(x: Floats, people: Owners) -> Floats:
+    """Return the row before each row, and zeros for a person's first."""
+    return x[people.before] * (people.turns > 0)[:, None] if x.size else x
 
 
 def _states(column: Floats) -> Floats:

@@ -1,19 +1,25 @@
 """The last guard of constraints and conditions: new draws for the few rows that break one."""
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import reduce
 
 import numpy as np
 import pandas as pd
 
 from tabpfgen._arrays import Bools, Floats, Ints
 from tabpfgen.core.blocks import BLOCK_ROWS, Maker
+from tabpfgen.core.private_rows import PeopleMaker
 from tabpfgen.proposals.rows import Rows, match_labels
 from tabpfgen.table.conditions import Conditions
 from tabpfgen.table.constraints import Constraint, must_hold
+from tabpfgen.table.given import Given
 from tabpfgen.table.labelled import LabelledTable
+from tabpfgen.table.order import in_order
 from tabpfgen.table.owners import Owners
 
 _ROUNDS = 30
+# Each turn of a block has a fixed cost, so histories run in longer blocks than single rows.
+_HISTORY_ROWS = 4 * BLOCK_ROWS
 
 
 def complete_rows(
@@ -29,22 +35,62 @@ def complete_rows(
     Rows are one person's where the frame has the `keys` and they agree. Given the encoded cells,
     `completer` returns a maker of rows for labels, their people and their places in the frame.
     """
-    given, people = table.given(frame, rng), Owners.one_each(len(frame))
+    people, order = Owners.one_each(len(frame)), np.arange(len(frame))
     if keys and set(keys) <= set(frame.columns):
         groups = frame.groupby(list(keys), dropna=False, sort=False, observed=True).ngroup()
         people = Owners(groups.to_numpy())
-    make, rules = completer(given.variables), list(filter(must_hold, table.constraints))
+        if table.clock is not None and (clock := table.columns[table.clock]) in frame.columns:
+            order = in_order(frame[clock], people)
+    given, people, labels = table.given(frame.take(order), rng), people.take(order), labels[order]
+    make = completer(given.variables)
     rows = make(labels, people, np.arange(len(frame)))
+    cells = redraw_people(rows, people, make, table, given, rng)
+    return cells.take(order.argsort()).reset_index(drop=True), rows.labels[order.argsort()]
+
+
+def make_histories(
+    labels: Ints,
+    people: Owners,
+    makers: tuple[PeopleMaker, PeopleMaker],
+    table: LabelledTable,
+    conditions: Conditions | None,
+    rng: np.random.Generator,
+) -> tuple[pd.DataFrame, Ints]:
+    """Return the cells and classes of these people's rows, made in blocks of whole people."""
+    (make, remake), n_blocks = makers, max(len(labels) // _HISTORY_ROWS, 1)
+    parts = [own for own in people.deal(labels, n_blocks, rng) if len(own)]
+    rows = reduce(Rows.join, (make(labels[own], people.take(own), rng) for own in parts))
+    rows = rows.take(np.concatenate(parts).argsort())
+    cells = redraw_people(rows, people, lambda *own: remake(*own[:2], rng), table, conditions, rng)
+    return cells, rows.labels
+
+
+def redraw_people(
+    rows: Rows,
+    people: Owners,
+    make: Callable[[Ints, Owners, Ints], Rows],
+    table: LabelledTable,
+    where: Conditions | Given | None,
+    rng: np.random.Generator,
+) -> pd.DataFrame:
+    """Return the cells of rows, after drawing anew, in place, each person who breaks a rule."""
+    rules = [*filter(must_hold, table.constraints), *[where] * isinstance(where, Conditions)]
     for _ in range(_ROUNDS):
-        cells = table.cells(rows.quantiles, rows.codes, rng, given, people)
+        cells = table.cells(rows.quantiles, rows.codes, rng, where, people)
         held = np.array([rule.holds(cells, table.real.table) for rule in rules], ndmin=2)
         if held.all():
-            return cells, rows.labels
+            return cells
         again = np.flatnonzero(np.isin(people.of_rows, people.of_rows[~held.all(0)]))
-        rows.put(again, make(labels[again], people.take(again), again))
+        rows.put(again, make(rows.labels[again], people.take(again), again))
+    rule = rules[held.sum(1).argmin()]
+    if isinstance(where, Given):
+        raise ValueError(
+            f"Row {held.all(0).argmin() + 1} of where cannot meet {rule}. Change the row, or "
+            "loosen the constraint."
+        )
     raise ValueError(
-        f"Row {held.all(0).argmin() + 1} of where cannot meet {rules[held.sum(1).argmin()]}. "
-        "Change the row, or loosen the constraint."
+        f"Hardly any history can meet {rule} in all its rows, along with the other conditions and "
+        "constraints. Loosen one of them, or set order_by to None."
     )
 
 

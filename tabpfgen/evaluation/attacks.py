@@ -11,7 +11,9 @@ from sklearn.metrics import roc_curve
 
 from tabpfgen._arrays import Bools, Floats, Ints, nearest, seeded
 from tabpfgen.evaluation.scores import Estimate, auc
+from tabpfgen.evaluation.space import Space
 from tabpfgen.evaluation.tables import Tables, take
+from tabpfgen.table.owners import Owners
 
 FALSE_POSITIVES = 0.01
 # A near-copy is this much nearer to a real row than any different row of another person is.
@@ -63,6 +65,25 @@ def reference_attack_auc(tables: Tables, ridge: float = 1e-3) -> float:
         for rows in (tables.synthetic, tables.reference)
     )
     return auc(*by_person(tables, own - other)).value
+
+
+def history_membership(tables: Tables, n: int | None = None) -> Membership:
+    """Tell training from held-out people by their history's distance to the nearest synthetic one.
+
+    Each person's rows must be in order. Of more than `n` people, only every so many are looked up.
+    """
+    is_member, people = tables.number_sides()
+    real = summarize(tables.space.points(_rows(tables)), people)
+    made = summarize(tables.space.points(tables.synthetic), tables.synthetic_people)
+    space, step = Space(real, ["numeric"] * real.shape[1]), -(-len(real) // (n or len(real)))
+    return rank_members(is_member[::step], space.nearest(real[::step], made)[0])
+
+
+def summarize(x: Floats, people: Ints) -> Floats:
+    """Return each person's number of rows, and the mean, first and last of them."""
+    owners = Owners(people)
+    found = np.column_stack([owners.sizes, owners.means(x), x[owners.firsts], x[owners.lasts]])
+    return found[people[owners.firsts].argsort()]
 
 
 def by_person(

@@ -10,6 +10,8 @@ from tabpfgen.table.owners import Owners
 _CLASS_PEOPLE = 50
 # A long table is cut to this many people before their rows are thinned.
 _KEPT_PEOPLE = 2000
+# Histories are not thinned, so of long ones fewer are read, but at least this many.
+_KEPT_HISTORIES = 300
 
 
 def rows_to_fit(
@@ -35,3 +37,18 @@ def rows_to_fit(
     firsts = by_priority[owners.take(by_priority).pairs(classes[by_priority]).firsts]
     needed = [firsts[own[:least]] for own in members(classes[firsts])]
     return np.unique(np.concatenate([rows[is_read], *needed]))
+
+
+def histories_to_fit(
+    owners: Owners, classes: Ints, limit: int, min_count: int, rng: np.random.Generator
+) -> Ints:
+    """Pick whole people as `rows_to_fit` picks rows. The few longest histories lose their ends."""
+    is_read = owners.turns < np.sort(owners.sizes)[-min_count]
+    luck = rng.random(len(owners))
+    is_kept = luck < max(limit / is_read.sum(), _KEPT_HISTORIES / len(owners))
+    firsts = owners.pairs(classes).firsts
+    firsts = firsts[luck[owners.of_rows[firsts]].argsort()]
+    for own in members(classes[firsts]):
+        needed = firsts[own[: max(_CLASS_PEOPLE, min_count)]]
+        is_kept[owners.of_rows[needed]] = is_read[needed] = True
+    return np.flatnonzero(is_read & is_kept[owners.of_rows])

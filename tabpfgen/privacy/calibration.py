@@ -30,6 +30,8 @@ _MIN_PEOPLE, _WHOLE_SMOOTHING = 80, 10
 # The teacher knows nothing of a person's other rows, so this share of rows must have none.
 _MIN_ALONE = 0.8
 _PART_CELLS, _PART_PEOPLE, _PART_ROWS = 40_000, (1000, 3000), 6000
+# A part has at least this many rows of a long history, or it would show nothing of its course.
+_PART_TURNS = 20
 # Trials of a short table are repeated until they have attacked this many people, or columns.
 _ATTACKED_PEOPLE, _ATTACKED_COLUMNS, _MAX_TRIALS = 400, 150, 6
 # A close call is tried on further splits, until this many people have been attacked.
@@ -165,7 +167,8 @@ def _search(
 
 def _can_teach(table: LabelledTable) -> bool:
     totals = table.owners.totals
-    return can_teach(table) and bool((totals == 1).sum() >= _MIN_ALONE * totals.sum())
+    is_alone = table.clock is None and (totals == 1).sum() >= _MIN_ALONE * totals.sum()
+    return can_teach(table) and bool(is_alone)
 
 
 def _allowed(smoothing: Smoothing, owners: Owners) -> Floats:
@@ -204,6 +207,8 @@ class _Trials:
         used = [j for j, kind in enumerate(codec.kinds) if kind != "id"]
         self.cells = pd.DataFrame(Numbers(codec.table, codec.kinds).plain(codec.table)[:, used])
         self.kinds: dict[Any, str] = {place: codec.kinds[j] for place, j in enumerate(used)}
+        self.clock = used.index(table.clock) if table.clock in used else None
+        self.inherited = frozenset(place for place, j in enumerate(used) if j in table.inherited)
         is_kept = table.target_type == "continuous" and codec.kinds[len(table.columns)] == "numeric"
         self.quantity = used.index(len(table.columns)) if is_kept else None
         n_people, n_columns = len(table.owners), max(len(used), 1)
@@ -274,7 +279,8 @@ class _Trials:
                 self.found[path, trial] = self._attack_pair(path, self.pairs[trial])
                 tick()
         found = [self.found[path, trial] for trial in range(n_trials)]
-        by_distance, by_ratio = np.split(np.mean(found, axis=0), [3])
+        by_distance, by_history, by_ratio = np.split(np.mean(found, axis=0), [3, 4])
+        by_distance[1] = max(by_distance[1], by_history[0])
         # Both parts are members here, one on each side of the ratio, which doubles its reach.
         reach = ndtri(min(by_ratio.max(), 1 - 1 / len(owners) ** 2)) / 2 / self.n_parts**0.5
         # Models grow with their tables, so the distance attacks fade more slowly than that one.
@@ -285,7 +291,7 @@ class _Trials:
     def _attack_pair(self, path: _Path, pair: list[_Part]) -> Floats:
         classes, people = self.table.class_codes, self.table.owners.of_rows
         real = [self.cells.iloc[part.rows].assign(y=classes[part.rows]) for part in pair]
-        made = [self._generate(part, path) for part in pair]
+        made, new_people = zip(*(self._generate(part, path) for part in pair), strict=True)
         one = align(
             real[0],
             made[0],
@@ -294,11 +300,21 @@ class _Trials:
             column_types=self.kinds | {"y": "categorical"},
             people=(people[pair[0].rows], people[pair[1].rows]),
         )
-        by_distance = np.mean([_by_distance(one), _by_distance(one.mirrored())], axis=0)
+        sides = [
+            replace(side, synthetic_people=own)
+            for side, own in zip((one, one.mirrored()), new_people, strict=True)
+        ]
+        by_distance = np.mean(
+            [_by_distance(side, self.clock is not None) for side in sides], axis=0
+        )
         return np.r_[by_distance, [attacks.reference_attack_auc(one, ridge) for ridge in _RIDGES]]
 
     def _part(self, rows: Ints) -> _Part:
-        if len(rows) > _PART_ROWS and self.table.owners.repeat:
+        if len(rows) > _PART_ROWS and self.clock is not None:
+            # Everyone's history is cut off at the same turn.
+            turns = self.table.owners.turns[rows]
+            rows = rows[turns <= max(np.sort(turns)[_PART_ROWS], _PART_TURNS)]
+        elif len(rows) > _PART_ROWS and self.table.owners.repeat:
             rows = self.rng.choice(rows, _PART_ROWS, replace=False)
         cells = self.cells.iloc[rows].reset_index(drop=True)
         owners = Owners(self.table.owners.of_rows[rows])
@@ -313,19 +329,22 @@ class _Trials:
             target = read_target(cells.pop(self.quantity), len(rows), "continuous")
             del types[self.quantity]
         every = np.arange(len(rows))
-        part = LabelledTable(cells, target, every, types, (), self.min_count, owners)
+        roles: Any = {"clock": self.clock, "inherited": self.inherited}
+        part = LabelledTable(cells, target, every, types, (), self.min_count, owners, **roles)
         return _Part(rows, part, int(self.rng.integers(2**63)))
 
-    def _generate(self, part: _Part, path: _Path) -> pd.DataFrame:
+    def _generate(self, part: _Part, path: _Path) -> tuple[pd.DataFrame, Ints]:
         table, rng = part.table, np.random.default_rng(part.seed)
         source = self.source(table, path, rng)
         labels = np.resize(rng.permutation(table.class_codes), round(self.release * len(part.rows)))
         new = source.draw(labels, source.deal(labels, rng), rng)
         classes = new.labels if table.classes is None else table.classes.to_numpy()[new.labels]
-        return table.cells(new.quantiles, new.codes, rng).copy().assign(y=classes)
+        people = None if table.clock is None else Owners(new.people)
+        cells = table.cells(new.quantiles, new.codes, rng, None, people)
+        return cells.copy().assign(y=classes), new.people
 
 
-def _by_distance(tables: Tables) -> list[float]:
+def _by_distance(tables: Tables, is_ordered: bool) -> list[float]:
     rows = np.vstack([tables.real, tables.holdout])
     gaps = tables.space.nearest(rows, tables.synthetic)[0]
     is_member, copied = attacks.by_person(tables, attacks.is_near_copied(tables, rows, gaps))
@@ -333,4 +352,5 @@ def _by_distance(tables: Tables) -> list[float]:
         float(copied[is_member].mean() - copied[~is_member].mean()),
         attacks.rank_members(*attacks.by_person(tables, gaps)).auc - 0.5,
         attacks.closer_to_train(tables) - 0.5,
+        attacks.history_membership(tables).auc - 0.5 if is_ordered else -np.inf,
     ]

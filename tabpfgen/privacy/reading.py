@@ -37,6 +37,16 @@ class Reading:
         for name in self.relabelled.intersection(names):
             raise ValueError(f"Column {name!r} is an id, so {consequence}. Declare its type.")
 
+    def is_history(self, fitted: LabelledTable, y: Any, where: Any) -> bool:
+        """Whether a request leaves room for histories: it chooses people, or lists their rows."""
+        if fitted.clock is None:
+            return False
+        if isinstance(where, pd.DataFrame):
+            return set(self.people.columns) <= set(where.columns)
+        names = [name for name in where or () if name in fitted.real.table.columns]
+        is_steady = y is None or fitted.owners.is_constant(fitted.class_codes)
+        return is_steady and all(map(fitted.is_personal, names))
+
     def treatments(self, fitted: LabelledTable) -> dict[Hashable, str]:
         """Say in a few words what is done with each column."""
         found = {}
@@ -52,6 +62,8 @@ class Reading:
                 text = "groups kept under fresh labels"
             elif fitted.is_personal(name):
                 text += ", once for each person"
+            elif fitted.clock is not None and name == fitted.columns[fitted.clock]:
+                text = "orders each person's rows, and moves on by drawn gaps"
             found[name] = text
         return found
 

@@ -1,19 +1,21 @@
 """A table read once: its people, types and rules, and the rows that a fit learns from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tabpfgen.privacy.bounding import rows_to_fit
+from tabpfgen.privacy.bounding import histories_to_fit, rows_to_fit
 from tabpfgen.privacy.people import Survey
 from tabpfgen.privacy.reading import Reading, read_people
 from tabpfgen.privacy.refusals import least_people, refuse_exposed
 from tabpfgen.reduce.strata import at_most
 from tabpfgen.table.constraints import Below, Between, Constraint
 from tabpfgen.table.labelled import LabelledTable, keep_valid_rows
+from tabpfgen.table.numbers import what_is_held
+from tabpfgen.table.order import find_clock, in_order
 from tabpfgen.table.owners import Owners
 from tabpfgen.table.target import is_bell_shaped, read_target
 
@@ -31,6 +33,8 @@ class Schema:
     finds_rules: bool
     person: Any
     min_count: int
+    order_by: Hashable
+    inherited: Sequence[Hashable]
 
     def read(
         self, table: pd.DataFrame, y: pd.Series | None, rng: np.random.Generator
@@ -73,7 +77,19 @@ class Schema:
         owners = Owners(owners.of_rows[valid])
         refuse_exposed(target, reading.people, owners, min_count)
         limit = int(np.clip(_FIT_CELLS // whole.shape[1], *_PRIVATE_FIT_ROWS))
-        rows = rows_to_fit(owners, target.codes, limit, min_count, rng)
+        ids = {name for name, kind in reading.types.items() if kind == "id"} | reading.relabelled
+        clock = find_clock(whole, owners, self.order_by, {*ids, *self.inherited})
+        if clock is None:
+            rows = rows_to_fit(owners, target.codes, limit, min_count, rng)
+        else:
+            if clock in ids:
+                raise ValueError(f"order_by names {clock!r}, which is an id. Declare its type.")
+            is_text = what_is_held(whole[clock]) == "text" or whole[clock].nunique() == 2
+            reading.types.setdefault(clock, "categorical" if is_text else "numeric")
+            order = in_order(whole[clock], owners)
+            rows = order[
+                histories_to_fit(owners.take(order), target.codes[order], limit, min_count, rng)
+            ]
         labelled = LabelledTable(
             whole,
             target,
@@ -83,5 +99,7 @@ class Schema:
             min_count,
             owners.take(rows),
             finds_rules=self.finds_rules,
+            clock=None if clock is None else whole.columns.get_loc(clock),
+            inherited=frozenset(map(whole.columns.get_loc, self.inherited)),
         )
         return labelled, reading

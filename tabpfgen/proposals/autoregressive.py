@@ -1,6 +1,6 @@
 """A table's variables drawn one after another, each given those before it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from tabpfgen._arrays import Bools, Floats, Ints
 from tabpfgen.proposals.column_model import TERM_COST, ColumnModel, Smoothing
 from tabpfgen.proposals.rows import Rows, to_scores
 from tabpfgen.proposals.traits import numeric_effect, size_quantiles, usual_category
-from tabpfgen.table.codec import Encoded
+from tabpfgen.table.labelled import LabelledTable
 from tabpfgen.table.owners import Owners
 
 _MAX_LEVELS, _MAX_CLASS_LEVELS = 30, 64
@@ -19,15 +19,17 @@ _POOL_ROWS = (2000, 20_000)
 _BLUR_FROM = 4
 _CLASS_COST = 2.0
 # A person's effect on a variable was made to predict it, and needs little more evidence.
-_EFFECT_COST = 1.0
+EFFECT_COST = 1.0
 # With more levels than this of under that many rows, chance decides most of their order.
 _SMALL_LEVELS, _SMALL_LEVEL_ROWS = 8, 20
 
 # For each numeric variable, the raw draws for a whole table, in order.
 type Pools = dict[int, Floats]
+# The evidence that a variable needs of each feature.
+type Costs = Callable[[int], Floats]
 
 
-class _Step(NamedTuple):
+class Step(NamedTuple):
     """A variable's conditional, and the real rows and leading features that it was fitted on."""
 
     variable: int
@@ -36,7 +38,7 @@ class _Step(NamedTuple):
     n_features: int
 
 
-class _Features:
+class Features:
     """A table's features by row, and by person as the mean of each person's rows."""
 
     def __init__(self, people: Owners, width: int) -> None:
@@ -45,6 +47,7 @@ class _Features:
         self.of_people = people.means(self.of_rows).astype(np.float32, order="F", copy=False)
 
     def put(self, columns: Ints, values: Floats) -> None:
+        """Set some features of all rows."""
         self.of_rows[:, columns] = values
         if self.people.repeat:
             self.of_people[:, columns] = self.people.means(values)
@@ -61,61 +64,73 @@ class Autoregressive:
     variables that change, which are then drawn row by row.
     """
 
+    # The most rows that a new person can have.
+    longest = np.inf
+
     def __init__(
         self,
-        table: Encoded,
-        classes: Ints,
-        owners: Owners,
+        table: LabelledTable,
         smoothing: Smoothing,
         rng: np.random.Generator,
         allowed: Mapping[int, Floats] | None = None,
         keeps_labels: bool = True,
     ) -> None:
-        self.real = np.column_stack([table.middles(), table.codes, classes])
-        self.n_numbers, self.label = len(table.gates), self.real.shape[1] - 1
-        self.owners, self.keeps_labels, allowed = owners, keeps_labels, allowed or {}
-        self.gates = {v: self.n_numbers + gate for v, gate in enumerate(table.gates) if gate >= 0}
+        encoded, owners, allowed = table.encoded, table.owners, allowed or {}
+        self.real = np.column_stack([encoded.middles(), encoded.codes, table.class_codes])
+        self.n_numbers, self.label = len(encoded.gates), self.real.shape[1] - 1
+        self.owners, self.smoothing, self.keeps_labels = owners, smoothing, keeps_labels
+        self.gates = {v: self.n_numbers + i for v, i in enumerate(encoded.gates) if i >= 0}
         # A number's gate comes before it, and is given whenever the number is.
         self.given = [*sorted(allowed, reverse=True), *[self.label] * keeps_labels]
-        present = dict(enumerate((table.high - table.low < 1).T))
-        order = [self.label, *_order(ndtri(table.middles()), table.codes)]
+        self.present = dict(enumerate((encoded.high - encoded.low < 1).T))
+        order = [self.label, *_order(ndtri(encoded.middles()), encoded.codes)]
         order, favoured = [v for v in order if v not in self.given], [*self.given, self.label]
         self.personal: set[int] = set()
+        self.exact = list(self.given)  # What neither blurring nor the chains may change.
         effects: dict[int, int] = {}
         if owners.repeat:
-            effects = self._add_traits(order, present, rng)
+            self.personal = {v for v, own in enumerate(self.real.T) if owners.is_constant(own)}
+            self._add_trait(size_quantiles(owners, owners), is_number=True)
+            self.given.append(self.label + 1)
+            order = self._add_helpers(order, table)
+            effects = self._add_effects(order, rng)
             order = sorted([*order, *effects.values()], key=lambda v: v not in self.personal)
-        self.ladders = {v: np.sort(ndtri(self.real[rows, v])) for v, rows in present.items()}
+        self.ladders = {v: np.sort(ndtri(self.real[rows, v])) for v, rows in self.present.items()}
         self.levels = {
             v: list(dict.fromkeys([*allowed.get(v, [])[:_MAX_LEVELS], *self._common_levels(v)]))
             for v in range(self.real.shape[1])
-            if v not in present
+            if v not in self.present
         }
         # The first feature is a constant, so that even the first variable has one.
         sources = np.array([-1, *(v for v in self.given + order for _ in self.levels.get(v, [0]))])
         self.columns = {v: np.flatnonzero(sources == v) for v in self.given + order}
         self.width = len(sources)
-        x = _Features(owners, self.width)
+        x = Features(owners, self.width)
         for v, columns in self.columns.items():
-            is_number = v in present
+            is_number = v in self.present
             x.put(columns, ndtri(self.real[:, [v]]) if is_number else self._features(self.real, v))
 
         # Relations to the class are many and weak, so they are let in on less evidence, unless
         # the class has too few people to hide behind that many columns.
         sizes = np.minimum((x.of_people != 0).sum(0), (x.of_people != 1).sum(0)).clip(1)
-        costs = np.minimum(1 + _CLASS_COST * self.label / sizes, TERM_COST)
-        costs[~np.isin(sources, favoured)] = TERM_COST
-        self.steps = []
-        for v in order:
-            own = np.where(sources == effects.get(v), _EFFECT_COST / smoothing.broad, costs)
-            self.steps.append(self._fit(v, x, present.get(v), own, smoothing, rng))
+        usual = np.minimum(1 + _CLASS_COST * self.label / sizes, TERM_COST)
+        usual[~np.isin(sources, favoured)] = TERM_COST
+
+        def costs(v: int) -> Floats:
+            return np.where(sources == effects.get(v), EFFECT_COST / smoothing.broad, usual)
+
+        self.steps: list[Step] = []
+        self._fit_at_once([v for v in order if v in self.personal], x, costs, rng)
+        self._fit_rows([v for v in order if v not in self.personal], x, costs, rng)
         blur = max(np.log2(smoothing.broad / _BLUR_FROM), 0) / np.sqrt(len(owners))
         self.blur = blur * rng.normal(size=(2, self.n_numbers)) if blur else None
 
-    def start(self, labels: Ints) -> Floats:
-        """Return rows that have only their classes."""
+    def start(self, labels: Ints, values: Mapping[int, Floats] | None = None) -> Floats:
+        """Return rows that have only their classes, and these variables' values."""
         rows = np.zeros((len(labels), self.real.shape[1]))
         rows[:, self.label] = labels
+        for v, own in (values or {}).items():
+            rows[:, v] = own
         return rows
 
     def pools(self, rng: np.random.Generator) -> Pools:
@@ -123,7 +138,7 @@ class Autoregressive:
         pools: Pools = {}
         n_rows = len(self.real)
         turns = np.arange(max(int(np.clip(2 * n_rows, *_POOL_ROWS)), n_rows * self.owners.repeat))
-        shuffled = rng.permutation(len(self.owners))[self.owners.of_rows].argsort()
+        shuffled = rng.permutation(len(self.owners))[self.owners.of_rows].argsort(kind="stable")
         rows = shuffled[turns % n_rows]
         people = Owners(self.owners.of_rows[rows] + turns // n_rows * n_rows)
         self.draw(self.real[rows], people, rng, pools)
@@ -139,7 +154,7 @@ class Autoregressive:
         are their own pool.
         """
         is_whole, pools = pools is None, {} if pools is None else pools
-        x, firsts = _Features(people, self.width), people.firsts[people.of_rows]
+        x, firsts = Features(people, self.width), people.firsts[people.of_rows]
         if self.owners.repeat:
             rows[:, self.label + 1] = size_quantiles(people, self.owners)
         for v in self.given:
@@ -159,62 +174,75 @@ class Autoregressive:
                 drawn = (places / max(len(pools[v]), 1)).clip(max=1)
             rows[:, v] = drawn[spread]
             x.put(self.columns[v], self._features(rows, v))
+        self._draw_rows(rows, x, is_whole, rng)
         if self.blur is not None:
-            free = np.setdiff1d(np.arange(self.n_numbers), self.given)
+            free = np.setdiff1d(np.arange(self.n_numbers), self.exact)
             shift, stretch = self.blur[:, free]
             rows[:, free] = ndtr(to_scores(rows[:, free]) * np.exp(stretch / 2**0.5) + shift)
         codes = rows[:, self.n_numbers : self.label + 1].astype(np.int64)
         return Rows(rows[:, : self.n_numbers], codes[:, :-1], codes[:, -1], people.of_rows.copy())
 
-    def _add_traits(
-        self, free: list[int], present: dict[int, Bools], rng: np.random.Generator
-    ) -> dict[int, int]:
-        """Extend the real rows by their people's traits, and return each variable's effect."""
-        owners, first = self.owners, self.label + 1
-        self.personal = {v for v in range(first) if owners.is_constant(self.real[:, v])}
-        traits, effects = [size_quantiles(owners, owners)], {}
-        self.given.append(first)
-        present[first] = everywhere = np.ones(len(self.real), dtype=bool)
-        for v in (v for v in free if v not in self.personal):
-            if v in present:
-                effect = numeric_effect(self.real[:, v], present[v], owners, rng)
+    def _add_trait(self, values: Floats, *, is_number: bool) -> int:
+        """Extend the real rows by a variable of their people, and return its number."""
+        v, self.real = self.real.shape[1], np.column_stack([self.real, values])
+        self.personal.add(v)
+        if is_number:
+            self.present[v] = np.ones(len(values), dtype=bool)
+        return v
+
+    def _add_effects(self, order: list[int], rng: np.random.Generator) -> dict[int, int]:
+        """Return the trait that is each variable's person effect, if it has one."""
+        effects = {}
+        for v in (v for v in order if v not in self.personal and self._takes_effect(v)):
+            if v in self.present:
+                effect = numeric_effect(self.real[:, v], self.present[v], self.owners, rng)
             else:
-                effect = usual_category(self.real[:, v].astype(int), owners, rng)
+                effect = usual_category(self.real[:, v].astype(int), self.owners, rng)
             if effect is not None:
-                effects[v] = first + len(traits)
-                traits.append(effect)
-                if v in present:
-                    present[effects[v]] = everywhere
-        self.real = np.column_stack([self.real, *traits])
-        self.personal |= set(range(first, first + len(traits)))
+                effects[v] = self._add_trait(effect, is_number=v in self.present)
         return effects
 
+    def _fit_at_once(
+        self, order: list[int], x: Features, costs: Costs, rng: np.random.Generator
+    ) -> None:
+        """Add the steps of variables that are drawn for all rows, or all people, in one go."""
+        for v in order:
+            features, rows = x.of_rows, np.arange(len(self.real))
+            if v in self.personal:
+                features, rows = x.of_people, self.owners.firsts
+            known, present = self.columns[v][0], self.present.get(v)
+            kept = slice(None) if present is None or present.all() else present[rows]
+            parents, y = features[kept, :known], features[:, self.columns[v]][kept]
+            self.steps.append(self._fit(v, rows[kept], parents, y, costs(v)[:known], rng))
+
+    # `Histories` puts its own in the place of these four.
+
+    _fit_rows = _fit_at_once
+
+    def _add_helpers(self, order: list[int], table: LabelledTable) -> list[int]:
+        return order
+
+    def _takes_effect(self, v: int) -> bool:
+        return True
+
+    def _draw_rows(
+        self, rows: Floats, x: Features, is_whole: bool, rng: np.random.Generator
+    ) -> None:
+        """Draw the variables that have no step."""
+
     def _fit(
-        self,
-        v: int,
-        x: _Features,
-        present: Bools | None,
-        costs: Floats,
-        smoothing: Smoothing,
-        rng: np.random.Generator,
-    ) -> _Step:
-        features, rows = x.of_rows, np.arange(len(self.real))
-        if v in self.personal:
-            features, rows = x.of_people, self.owners.firsts
-        known = int(self.columns[v][0])
-        kept = slice(None) if present is None or present.all() else present[rows]
-        rows = rows[kept]
-        owners = self.owners.take(rows)
+        self, v: int, rows: Ints, x: Floats, y: Floats, costs: Floats, rng: np.random.Generator
+    ) -> Step:
+        """Fit a variable on real rows, whose parents are `x` and whose own features are `y`."""
+        owners, smoothing = self.owners.take(rows), self.smoothing
         odds: Floats
-        if present is None:
-            y = features[:, self.columns[v]].astype(float)
+        if v in self.present:
+            y, odds = ndtri(self.real[rows, v]), np.ones(len(rows))
+        else:
+            y = y.astype(float)
             evidence = 1 / float(owners.design_effects(y).mean())
             odds = _even_odds(self.real[rows, v].astype(int), evidence, smoothing.local)
-        else:
-            y, odds = ndtri(self.real[rows, v]), np.ones(len(rows))
-        parents = features[kept, :known]
-        conditional = ColumnModel(parents, y, costs[:known], odds, owners, smoothing, rng)
-        return _Step(v, conditional, rows, known)
+        return Step(v, ColumnModel(x, y, costs, odds, owners, smoothing, rng), rows, x.shape[1])
 
     def _features(self, rows: Floats, v: int) -> Floats:
         """Return a number as the normal score of its middle rank, and categories one-hot."""

@@ -1,5 +1,6 @@
 """A table as ranks and codes, and new ranks and codes as a table of the same make."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -98,6 +99,14 @@ class Codec:
         """Return the variable that decides each column, or -1. Numeric variables come first."""
         numbers = {j: i for i, j in enumerate([*self.scales, *self.categories])}
         return np.array([numbers.get(self.leaders.get(j, j), -1) for j in range(len(self.kinds))])
+
+    def deciding(self, columns: Iterable[int]) -> set[int]:
+        """Return the variables that decide these columns, and whether their cells are missing."""
+        own = list(columns)
+        gates = {
+            len(self.scales) + self.gates[j] for j in own if j in self.gates and j in self.scales
+        }
+        return {*self.variables()[own].tolist(), *gates} - {-1}
 
     def encode(self) -> Encoded:
         """Return the table's own rows."""

@@ -31,7 +31,8 @@ class Given:
             column = list(codec.scales)[v] if v < n_numbers else None
             if column is not None and column in own:
                 floats = to_floats(self.cells[column])
-                found = codec.scales[column].quantiles_of(np.nan_to_num(floats))
+                distinct, spread = np.unique(np.nan_to_num(floats), return_inverse=True)
+                found = codec.scales[column].quantiles_of(distinct)[spread]
                 self.variables[v] = np.where(np.isnan(floats), 0.5, found.clip(1e-4, 1 - 1e-4))
             else:
                 self.variables[v] = self._like_real_rows(codec, own, v, real[:, v], rng)

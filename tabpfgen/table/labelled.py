@@ -62,6 +62,9 @@ class LabelledTable:
 
     What is encoded is the table as the constraints change it, and with `finds_rules` the `rules`
     that it obeys too. `codec.table` has the columns in their places, and then added variables.
+
+    With a `clock`, each person's rows are a history, and `rows` must have them in the order of that
+    column. The `inherited` columns are those of a parent table: new rows are given their cells.
     """
 
     def __init__(
@@ -75,8 +78,11 @@ class LabelledTable:
         owners: Owners | None = None,
         *,
         finds_rules: bool = False,
+        clock: int | None = None,
+        inherited: frozenset[int] = frozenset(),
     ) -> None:
         self.owners = owners = owners or Owners.one_each(len(rows))
+        self.clock, self.inherited = clock if owners.repeat else None, inherited
         self.columns, self.target_type, self.classes = table.columns, target.type, target.classes
         self.class_codes = target.codes[rows]
         whole, declared = with_target(table, target), dict(column_types or {})
@@ -105,7 +111,7 @@ class LabelledTable:
             if kind == "id" and min_count is not None
         }
         self._shares = np.bincount(target.codes) / len(target.codes)
-        self._encode(frozenset())
+        self._encode(inherited)
         self.rules = [rule for rule in self.change.plan.rules if rule not in constraints]
         self.column_types = dict(zip(self.columns, self.codec.kinds, strict=False))
 
@@ -114,13 +120,14 @@ class LabelledTable:
         min_count = self.real.min_count
         target = len(self.columns) if self.target_type == "continuous" else None
         classes = None if self._found is None else self.class_codes
-        self.change = Change(self.real, self.constraints, self._found or (), kept, target, classes)
+        rules = self.constraints, self._found or ()
+        self.change = Change(self.real, *rules, kept, target, classes, self.clock)
         table, kinds = self.change.table, self.change.kinds
         self.codec: Codec
         if min_count is None:
             self.codec = Codec(table, kinds)
         else:
-            self.codec = PrivateCodec(table, kinds, self.owners, min_count, self._ids)
+            self.codec = PrivateCodec(table, kinds, self.owners, min_count, self._ids, self.clock)
         self.encoded = self.codec.encode()
         if self.target_type == "classes":
             self.labels = Labels(self.class_codes, self._shares)
@@ -131,19 +138,21 @@ class LabelledTable:
             is_numeric = 0 <= pivot < len(self.codec.scales)
             self.labels = bin_variable(self.encoded, pivot if is_numeric else None)
 
-    def keeping(self, names: Iterable[Hashable]) -> Self:
+    def keeping(self, names: Iterable[Hashable], *, in_order: bool = True) -> Self:
         """Return the table with these columns modelled as they are, so that they can be given."""
         known = self.real.table.columns
         kept = frozenset(known.get_loc(name) for name in names if name in known)
-        if not kept & self.change.plan.steps.keys():
+        clock = self.clock if in_order else None
+        if clock == self.clock and not (kept - self.inherited) & self.change.plan.steps.keys():
             return self
         other = copy(self)
-        other._encode(kept)
+        other.clock = clock
+        other._encode(kept | self.inherited)
         return other
 
     def is_personal(self, name: Any) -> bool:
         """Whether people have several rows, and nobody has two values in this column."""
-        return self.real[self.columns.get_loc(name)].is_personal
+        return self.real[self.real.table.columns.get_loc(name)].is_personal
 
     def conditions(self, where: Mapping[Any, Any]) -> Conditions:
         """Read conditions on the table's columns, or refuse those that no row can meet."""

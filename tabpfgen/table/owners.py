@@ -31,6 +31,26 @@ class Owners:
     def __len__(self) -> int:
         return len(self.sizes)
 
+    @cached_property
+    def in_turn(self) -> Ints:
+        """The rows, person by person. In a history, a person's rows are in the order of time."""
+        return self.of_rows.argsort(kind="stable")
+
+    @cached_property
+    def turns(self) -> Ints:
+        """How many rows of its person come before each row."""
+        return self.in_turn.argsort() - (self.sizes.cumsum() - self.sizes)[self.of_rows]
+
+    @cached_property
+    def before(self) -> Ints:
+        """The person's row before each row, or that row itself if it is their first."""
+        return self.in_turn[self.in_turn.argsort() - (self.turns > 0)]
+
+    @property
+    def lasts(self) -> Ints:
+        """Each person's last row."""
+        return self.in_turn[self.sizes.cumsum() - 1]
+
     def take(self, rows: Ints | Bools) -> "Owners":
         """Return the owners of some of the rows."""
         return Owners(self.of_rows[rows], self.totals[self.of_rows[rows]])

@@ -22,6 +22,7 @@ class PrivateCodec(Codec):
     """Numbers come from smooth scales, rare codes turn common, and ids are `placeholders`.
 
     `personal` lists the columns in which nobody has two values, if some people have several rows.
+    The `clock` follows no other column.
     """
 
     def __init__(
@@ -31,7 +32,9 @@ class PrivateCodec(Codec):
         owners: Owners,
         min_count: int,
         placeholders: Mapping[int, Placeholders],
+        clock: int | None,
     ) -> None:
+        self.clock = clock
         self.owners, self.min_count, self.placeholders = owners, min_count, placeholders
         self.personal = [
             j
@@ -57,7 +60,10 @@ class PrivateCodec(Codec):
         return is_common(self.ranks[:, column], self.owners, self.min_count)
 
     def _find_leaders(self, ranks: Ints, preference: list[int]) -> dict[int, int]:
-        return find_leaders(ranks, preference, self.owners)
+        leaders = find_leaders(
+            ranks, sorted(preference, key=lambda j: j != self.clock), self.owners
+        )
+        return {j: leader for j, leader in leaders.items() if j != self.clock}
 
     def _tie_columns(self, ranks: Ints, free: list[int]) -> dict[int, int]:
         """Let a column follow a number only where that gives no rare value away."""

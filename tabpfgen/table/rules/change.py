@@ -14,6 +14,7 @@ from tabpfgen.table.owners import Owners
 from tabpfgen.table.rules import steps
 from tabpfgen.table.rules.columns import Columns, put
 from tabpfgen.table.rules.plan import Plan
+from tabpfgen.table.rules.sequences import PEOPLE
 from tabpfgen.table.rules.steps import Values
 
 # A restored value that is out of range is brought back by moving what it was restored from, by the
@@ -37,10 +38,13 @@ class Change:
         kept: Collection[int],
         target: int | None,
         classes: Ints | None,
+        clock: int | None,
     ) -> None:
-        self.columns, self.plan = columns, Plan(columns, kept, target)
+        self.columns, self.plan = columns, Plan(columns, kept, target, clock)
         plan, self.table, self.kinds = self.plan, columns.table, list(columns.kinds)
         plan.add(declared, found)
+        if clock is not None:
+            plan.add_sequence()
         if classes is not None:
             numbers = [j for j, kind in enumerate(self.kinds) if kind == "numeric"]
             shown = [j for j, kind in enumerate(self.kinds) if kind != "id"][:_RELATED_COLUMNS]
@@ -76,6 +80,8 @@ class Change:
             -1: luck,
             -2: luck if people is None else luck[people.firsts][people.of_rows],
         }
+        if people is not None:
+            start[PEOPLE] = people.of_rows * 1.0
         x = self._run(start, self.order, fixed)
         tied = {*codec.leaders, *codec.leaders.values(), *fixed}
         for j in self.order:
@@ -83,7 +89,7 @@ class Change:
                 start |= self._pull(j, start, self._is_wrong(j, x), tied, fixed)
                 x = self._run(start, self.order, fixed)
         for step in (own[0] for own in plan.steps.values() if isinstance(own[0], steps.Compute)):
-            if step.result in plan.kept and step.result not in fixed and step.switch is None:
+            if step.result in plan.kept - {*fixed, plan.clock} and step.switch is None:
                 # An input has been solved for, and the result moves by no more than its rounding.
                 forward = replace(step, column=step.result)
                 start[step.result] = forward(x, columns[step.result], luck)
@@ -143,7 +149,7 @@ class Change:
         plan, rows = self.plan, np.flatnonzero(wrong)
         others = [k for order in plan.orders if j in order[:2] for k in order[:2] if k in start]
         sources, n_tries = plan.sources([j, *others]), 3 * len(_PULLS)
-        tries = {k: np.tile(values[rows], n_tries) for k, values in start.items()}
+        tries = {k: np.tile(values[rows], n_tries) for k, values in start.items() if k != PEOPLE}
         pulls, moved = _PULLS.repeat(3 * len(rows)), []
         for k in plan.sources([j]) - tied - plan.kept - plan.dropped:
             own = plan.added[k] if k in plan.added else self.columns[k]

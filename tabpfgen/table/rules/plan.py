@@ -26,7 +26,8 @@ from tabpfgen.table.constraints import (
     label_of,
 )
 from tabpfgen.table.expressions import DAY_MINUTES, Call, can_solve, compute, parse, to_minutes
-from tabpfgen.table.rules import calendars, steps
+from tabpfgen.table.order import is_strict
+from tabpfgen.table.rules import calendars, sequences, steps
 from tabpfgen.table.rules.columns import Column, Columns
 from tabpfgen.table.rules.evidence import DIRTY, FINE_SHARE, blur, is_tight, rank_error
 from tabpfgen.table.rules.steps import Step
@@ -38,6 +39,8 @@ _TURNS = (Formula, Lookup, NotApplicable, Together, Below, Between)
 _HEAP_SHARE = 0.02
 # The gap between two numbers tends to grow with them, so it is modelled only if it is this small.
 _TIGHT_NUMBERS = 0.1
+# A gap of about a week or a month counts as one, so that the weekday or the day is modelled.
+_GAP_SLACK = 1.1
 
 
 class Plan:
@@ -46,11 +49,15 @@ class Plan:
     `modelled` has the floats that stand in for columns, and the added variables after them. The
     `dropped` columns are modelled only as present or missing, and `gapless` variables are read
     even where they were drawn as missing. The `kept` columns are modelled as they are, and
-    written by no rule.
+    written by no rule. So is the `clock`, by which the rows of each person are sorted.
     """
 
-    def __init__(self, columns: Columns, kept: Collection[int], target: int | None) -> None:
-        self.columns, self.target, self.kept = columns, target, {*kept, target}
+    def __init__(
+        self, columns: Columns, kept: Collection[int], target: int | None, clock: int | None
+    ) -> None:
+        self.columns, self.target, self.kept = columns, target, {*kept, target, clock}
+        self.clock = None if clock in kept else clock
+        self._bounds: list[tuple[int, int, float]] = []  # Of the clock.
         self.width = columns.table.shape[1]
         self.steps: dict[int, list[Step]] = {}
         self.rules: list[Constraint] = []
@@ -89,6 +96,21 @@ class Plan:
             if rule in self.rules or self._add(rule, places, rule in declared):
                 self.rules.append(rule)
 
+    def add_sequence(self) -> None:
+        """Keep the clock rising, and carry over what one row hands to the next."""
+        columns, clock = self.columns, self.clock
+        if clock is not None and columns[clock].is_number and columns[clock].is_plain:
+            times = columns[clock].values
+            gaps = (times - times[columns.owners.before])[columns.owners.turns > 0]
+            reads = tuple(j for j, *_ in self._bounds)
+            self._put(sequences.Rise(clock, reads, is_strict(gaps), self._bounds))
+            self._gaps[clock] = _GAP_SLACK * float(np.nanmedian(gaps))
+        for end, start in sequences.find_links(columns):
+            for j, other, side in ((end, start, 1), (start, end, -1)):
+                if self._can_write(j, [other], again=j in self._gaps):
+                    self._put(sequences.Carry(j, (other,), side))
+                    break
+
     def add_calendars(self, others: dict[int, Any], places: Iterable[int]) -> None:
         """Model the parts of dates and times. They may be related to the `others`."""
         clocks = []
@@ -96,7 +118,7 @@ class Plan:
             column = self.columns[j]
             if column.quantities is None or j == self.target or not column.is_plain:
                 continue
-            if column.quantities.is_compact and j not in self.settled | self.kept:
+            if column.quantities.is_compact and j not in self.settled | (self.kept - {self.clock}):
                 self.modelled[j] = column.values
             if column.is_date and (j not in self.settled or j in self._gaps):
                 self._add_calendar(j, np.column_stack([v for k, v in others.items() if k != j]))
@@ -265,6 +287,10 @@ class Plan:
             mirrors = bool((gaps == 0).sum() < _HEAP_SHARE * is_known.sum())
             self._put(steps.Bound(j, (anchor,), side, strict, mirrors))
             return True
+        for j, anchor, side in options:
+            if j == self.clock and self.columns[anchor].is_personal:
+                self._bounds.append((anchor, side, strict * self.columns[j].step / 2))
+                return True
         # Two computed columns are kept in order by moving what they are computed from.
         return bool({low, high} & self.settled)
 

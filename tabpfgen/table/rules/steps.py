@@ -73,6 +73,8 @@ class Compute(Step):
         else:
             name = next(name for name, j in self.places.items() if j == self.column)
             new = solve(self.tree, name, x[self.result], columns)
+            # Halfway between two values, as an age is between two years, the modelled one decides.
+            new = new + 1e-6 * own.step * np.sign(np.nan_to_num(x[self.column] - new))
         return new if own.quantities is None else own.quantities.round(new)
 
     def __call__(self, x: Values, own: Column, luck: Floats) -> Floats:

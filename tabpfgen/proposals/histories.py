@@ -1,0 +1,249 @@
+"""The autoregressive model with a person's earlier rows among each variable's parents.
+
+References
+----------
+Diggle, Heagerty, Liang and Zeger, Analysis of Longitudinal Data (2002), on transition models.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+from scipy.stats import rankdata
+
+from tabpfgen._arrays import Bools, Floats, Ints
+from tabpfgen.proposals.autoregressive import EFFECT_COST, Autoregressive, Costs, Features, Step
+from tabpfgen.proposals.column_model import TERM_COST
+from tabpfgen.proposals.dynamics import Ruler, States, direction, is_sticky
+from tabpfgen.table.labelled import LabelledTable
+from tabpfgen.table.owners import Owners
+from tabpfgen.table.smooth import SmoothScale
+
+# How often a draw that cannot follow the row before is made again, before the old value is kept.
+_TRIES = 8
+# The features of a row's place in its history.
+_PLACES = 3
+
+
+class _Memory:
+    """What each person's rows so far have shown: every variable's last features and their mean."""
+
+    def __init__(self, people: Owners, columns: dict[int, Ints], n_variables: int) -> None:
+        self.people, self.columns = people, columns
+        self.owned = np.repeat(list(columns), [len(own) for own in columns.values()])
+        self.lags = np.zeros((len(people), len(self.owned)), dtype=np.float32)
+        self.sums = self.lags.copy()
+        self.counts = np.zeros((len(people), n_variables), dtype=np.float32)
+        self.last = np.full((len(people), n_variables), np.nan)
+
+    def turns(self) -> Iterator[tuple[Ints, Ints, Floats]]:
+        """Yield everyone's first rows, then their second, with their people and their past."""
+        people = self.people
+        by_turn = np.split(people.turns.argsort(kind="stable"), np.bincount(people.turns).cumsum())
+        for turn, rows in enumerate(by_turn[:-1]):
+            who = people.of_rows[rows]
+            left = people.sizes[who] - 1 - turn
+            place = [np.full(len(rows), np.log1p(turn)), np.log1p(left), left == 0]
+            # A mean of few rows is shrunk, so that one coefficient serves every turn.
+            means = self.sums[who] / (self.counts[who][:, self.owned] + 1)
+            yield rows, who, np.column_stack([*place, self.lags[who], means]).astype(np.float32)
+
+    def note(self, v: int, who: Ints, values: Floats, features: Floats) -> None:
+        """Remember a variable's values, and their features."""
+        own = who[:, None], np.flatnonzero(self.owned == v)
+        self.lags[own], self.last[who, v] = features, values
+        self.sums[own] += features
+        self.counts[who, v] += 1
+
+
+class Histories(Autoregressive):
+    """Draws the person, and then their rows in turn, all people at once.
+
+    A variable has one model for its first value and one for its later ones. A number that only
+    rises or falls, as the clock does, moves by gaps. One that often stays as it was has a switch
+    for that. Gaps and switches are `helpers`: variables of their own, drawn just before it.
+    """
+
+    def _add_helpers(self, order: list[int], table: LabelledTable) -> list[int]:
+        self.rulers: dict[int, Ruler] = {}
+        self.states: dict[int, States] = {}
+        self.helpers: dict[int, int] = {}
+        self.min_count = table.real.min_count or 1
+        scales = dict(enumerate(table.codec.scales.values()))
+        clock = -1 if table.clock is None else int(table.codec.variables()[table.clock])
+        extended = []
+        for v in sorted(order, key=lambda v: v not in (self.gates.get(clock), clock)):
+            if v not in self.personal:
+                rows, scale = self._rows_with(v), scales.get(v)
+                values, owners = self.real[rows, v], self.owners.take(rows)
+                assert scale is None or isinstance(scale, SmoothScale)
+                is_plain = scale is not None and np.isfinite(scale.floats[0])
+                side = 1 if v == clock else direction(values, owners) if is_plain else 0
+                if side and owners.repeat:
+                    self.rulers[v] = ruler = Ruler(values, owners, scale, side, self.min_count)
+                    gap = self._add_helper(v, rows[owners.turns > 0], ruler.real_gaps)
+                    self.exact.append(v)
+                    extended += [*self._add_switch(gap), gap]
+                else:
+                    if scale is None:
+                        self.states[v] = States(values.astype(int), owners, self.min_count)
+                    extended += self._add_switch(v)
+            extended.append(v)
+        if (own := self.rulers.get(clock)) and own.least:
+            self.longest = (own.high - own.low) // own.least + 1
+        return extended
+
+    def _rows_with(self, v: int) -> Ints:
+        """Return the real rows in which a variable has a value."""
+        for helped, helper in self.helpers.items():
+            if helper == v:
+                rows = self._rows_with(helped)
+                return rows[self.owners.take(rows).turns > 0]
+        return np.flatnonzero(self.present.get(v, np.ones(len(self.real), dtype=bool)))
+
+    def _add_helper(self, v: int, rows: Ints, values: Floats | Bools) -> int:
+        self.helpers[v] = helper = self.real.shape[1]
+        is_number = values.dtype != bool
+        self.real = np.column_stack([self.real, np.full(len(self.real), 0.5 * is_number)])
+        self.real[rows, helper] = values
+        if is_number:
+            self.present[helper] = np.isin(np.arange(len(self.real)), rows)
+        return helper
+
+    def _add_switch(self, v: int) -> list[int]:
+        rows = self._rows_with(v)
+        values, owners = self.real[rows, v], self.owners.take(rows)
+        if not is_sticky(values, owners):
+            return []
+        later = owners.turns > 0
+        return [self._add_helper(v, rows[later], (values == values[owners.before])[later])]
+
+    def _takes_effect(self, v: int) -> bool:
+        is_switch = v in self.helpers.values() and v not in self.present
+        return v not in self.helpers and not is_switch and np.ptp(self.real[:, v]) > 0
+
+    def _fit_rows(
+        self, order: list[int], x: Features, costs: Costs, rng: np.random.Generator
+    ) -> None:
+        self.changing = [v for v in self.given if v not in self.personal] + order
+        memory = self._memory(self.owners)
+        past = np.zeros((len(self.real), _PLACES + 2 * len(memory.owned)), dtype=np.float32)
+        has = {v: np.isin(np.arange(len(past)), self._rows_with(v)) for v in self.changing}
+        for rows, who, found in memory.turns():
+            past[rows] = found
+            for v in self.changing:
+                own = rows[kept := has[v][rows]]
+                memory.note(
+                    v, who[kept], self.real[own, v], x.of_rows[own[:, None], self.columns[v]]
+                )
+
+        self.openings: dict[int, Step] = {}
+        self.sequels: dict[int, Step] = {}
+        for v in order:
+            rows, known = np.flatnonzero(has[v]), self.columns[v][0]
+            is_own = np.tile(memory.owned == v, 2)
+            own = np.where(is_own, EFFECT_COST / self.smoothing.broad, TERM_COST)
+            prices = np.r_[np.full(_PLACES, TERM_COST), own, costs(v)[:known]]
+            is_later = self.owners.take(rows).turns > 0
+            is_drawn = is_later & (v not in self.rulers)
+            if v in self.helpers:
+                is_drawn &= self.real[rows, self.helpers[v]] == 0
+            for models, part in ((self.openings, rows[~is_later]), (self.sequels, rows[is_drawn])):
+                if models is self.sequels and len(self.owners.take(part)) < self.min_count:
+                    part = rows
+                if models is self.openings or v not in self.rulers:
+                    parents = np.hstack([past[part], x.of_rows[part, :known]])
+                    y = x.of_rows[part[:, None], self.columns[v]]
+                    models[v] = self._fit(v, part, parents, y, prices, rng)
+
+    def _memory(self, people: Owners) -> _Memory:
+        return _Memory(people, {v: self.columns[v] for v in self.changing}, self.real.shape[1])
+
+    def _draw_rows(
+        self, rows: Floats, x: Features, is_whole: bool, rng: np.random.Generator
+    ) -> None:
+        people, memory = x.people, self._memory(x.people)
+        has = {v: np.zeros(len(rows), dtype=bool) for v in self.changing}
+        positions = {v: np.zeros(len(rows)) for v in self.rulers}
+        reached = {v: np.zeros(len(people)) for v in self.rulers}
+        for now, who, past in memory.turns():
+            block, parents = rows[now], np.hstack([past, x.of_rows[now]])
+            last, present = memory.last[who], dict[int, Bools]()
+            for v in self.changing:
+                present[v] = has[v][now] = self._is_due(v, block, last)
+                is_later = present[v] & ~np.isnan(last[:, v])
+                if v not in self.given:
+                    block[:, v] = 0.5 * (v in self.ladders)
+                    own = np.flatnonzero(present[v] & ~is_later)
+                    # Only everyone's first rows are a whole table of first values.
+                    is_even = is_whole and not people.turns[now[0]]
+                    block[own, v] = self._advance(
+                        v, self.openings, parents, own, last, is_even, rng
+                    )
+                    if ruler := self.rulers.get(v):
+                        reached[v][who[own]] = ruler.read(block[own, v])
+                        reached[v][who[is_later]] += ruler.gaps(block[is_later, self.helpers[v]])
+                        positions[v][now] = reached[v][who]
+                        block[:, v] = ruler.write(reached[v][who])
+                    else:
+                        stays = is_later & (
+                            block[:, self.helpers[v]] == 1 if v in self.helpers else False
+                        )
+                        block[stays, v] = last[stays, v]
+                        own = np.flatnonzero(is_later & ~stays)
+                        block[own, v] = self._advance(
+                            v, self.sequels, parents, own, last, False, rng
+                        )
+                features = self._features(block, v) * present[v][:, None]
+                parents[:, past.shape[1] + self.columns[v]] = features
+                memory.note(v, who[present[v]], block[present[v], v], features[present[v]])
+            rows[now] = block
+        for v, ruler in self.rulers.items():
+            rows[has[v], v] = ruler.write(ruler.fit(positions[v][has[v]], people.take(has[v])))
+        for v in self.sequels:
+            if is_whole and v < self.n_numbers:
+                # Each column gets its distribution back, and equal cells stay equal.
+                rows[has[v], v] = (rankdata(rows[has[v], v]) - 0.5) / has[v].sum()
+
+    def _is_due(self, v: int, block: Floats, last: Floats) -> Bools:
+        """Whether a variable has a value in new rows. A helper needs an earlier one to go from."""
+        for helped, helper in self.helpers.items():
+            if helper == v:
+                return self._is_due(helped, block, last) & ~np.isnan(last[:, helped])
+        return self._is_present(block, v)
+
+    def _advance(
+        self,
+        v: int,
+        models: dict[int, Step],
+        parents: Floats,
+        rows: Ints,
+        last: Floats,
+        is_even: bool,
+        rng: np.random.Generator,
+    ) -> Floats:
+        """Draw a variable for some rows of one turn, and again where it cannot follow the last."""
+        _, model, fitted, n_parents = models[v]
+        old, is_last = last[rows, v], parents[rows, _PLACES - 1] == 1
+        new, left = np.zeros(len(rows)), np.arange(len(rows))
+        for turn in range(_TRIES):
+            if not len(left):
+                return new
+            donors, shifts = model.draw(parents[rows[left], :n_parents], is_even and not turn, rng)
+            drawn = self.real[fitted[donors], v]
+            if v in self.ladders:
+                drawn = ndtr(ndtri(drawn) + shifts + 1e-3 * rng.normal(size=len(left)))
+            new[left], is_wrong = drawn, np.zeros(len(left), dtype=bool)
+            if v in self.helpers and models is self.sequels:
+                is_wrong |= self._are_equal(v, drawn, old[left])
+            if v in self.states:
+                is_wrong |= self.states[v].refuses(old[left], drawn, is_last[left])
+            left = left[is_wrong]
+        new[left] = np.nan_to_num(old[left], nan=self.states[v].usual if v in self.states else 0)
+        return new
+
+    def _are_equal(self, v: int, one: Floats, other: Floats) -> Bools:
+        """Whether codes are equal, or quantiles are those of one real value."""
+        if (ladder := self.ladders.get(v)) is not None:
+            one, other = (ladder[(q * (len(ladder) - 1)).astype(int)] for q in (one, other))
+        return one == other
