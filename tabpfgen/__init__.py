@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from tabpfgen.model import builtin_checkpoint
     from tabpfgen.reduce.features import FeatureReducer
     from tabpfgen.reduce.score import pdf_energy_score
+    from tabpfgen.related.replacing import replace_tables
     from tabpfgen.samplers.adding import TabPFGenAugmenter, TabPFGenBalancer
     from tabpfgen.samplers.replacer import TabPFGenReplacer
     from tabpfgen.samplers.sketcher import Sketcher
@@ -37,6 +38,7 @@ __all__ = [
     "builtin_checkpoint",
     "evaluate",
     "pdf_energy_score",
+    "replace_tables",
 ]
 
 # Imported on first use, so that the command line starts without torch.
@@ -59,6 +61,7 @@ _HOMES = {
     "builtin_checkpoint": "model",
     "evaluate": "evaluation",
     "pdf_energy_score": "reduce.score",
+    "replace_tables": "related.replacing",
 }
 
 

@@ -3,8 +3,8 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1] / "tabpfgen"
 DOWNWARD = [
-    *("__main__", "cli", "commands", "files", "samplers", "impute", "generator", "privacy", "core"),
-    *("proposals", "evaluation", "reduce", "model", "table"),
+    *("__main__", "cli", "commands", "files", "samplers", "impute", "related", "generator"),
+    *("privacy", "core", "proposals", "evaluation", "reduce", "model", "table"),
     *("_learners", "_writing", "_progress", "_arrays"),
 ]
 

@@ -180,18 +180,8 @@ def _replace(source: Input, X: pd.DataFrame, y: Any, generator: Any) -> _Outcome
 
     made = f"all synthetic, from {(~held).sum():,} real rows"
     made += f", with {held.sum():,} more held back for the report" * bool(held.any())
-    owners = _owners(source.spelling.table, fitted.people_)
+    owners = fitted.people_.of(source.spelling.table)
     return _Outcome(_spelled(source, batches, options.min_count, owners), fitted, made, finish)
-
-
-def _owners(table: pd.DataFrame, people: Any) -> Owners | None:
-    """Return whose row each is, the held-out ones too, by what the generator knows people by."""
-    if people.basis == "one row each":
-        return None
-    groups = table.groupby(
-        list(people.columns or table.columns), dropna=False, sort=False, observed=True
-    )
-    return Owners(groups.ngroup().to_numpy())
 
 
 def _strategy(text: str, labels: dict[str, Any]) -> str | float | dict[Any, int]:

@@ -1,7 +1,7 @@
 """An encoded table made ready for private sampling, as a whole or under conditions."""
 
 from collections.abc import Callable, Hashable, Iterable
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -173,13 +173,13 @@ class PrivateSource:
         """Return a maker of rows whose variables have the `given` values at the asked places."""
         table, allowed = self.table, {v: np.unique(values) for v, values in given.items()}
         proposal = self.heir or self._fit(allowed, keep_labels, rng)
-        pools = proposal.pools(rng)
+        pools = cache(partial(proposal.pools, rng))
 
         def make(labels: Ints, people: Owners, places: Ints) -> Rows:
             rows = proposal.start(labels, {v: values[places] for v, values in given.items()})
             if table.inherited and all(len(own) == len(places) for own in given.values()):
                 return self.draw(labels, people, rng, rows)
-            new = proposal.draw(rows, people, rng, pools)
+            new = proposal.draw(rows, people, rng, pools())
             table.settle(new.quantiles, new.codes, people, rng)
             return new
 

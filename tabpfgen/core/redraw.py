@@ -19,7 +19,7 @@ from tabpfgen.table.owners import Owners
 
 _ROUNDS = 30
 # Each turn of a block has a fixed cost, so histories run in longer blocks than single rows.
-_HISTORY_ROWS = 4 * BLOCK_ROWS
+HISTORY_ROWS = 4 * BLOCK_ROWS
 
 
 def complete_rows(
@@ -57,7 +57,7 @@ def make_histories(
     rng: np.random.Generator,
 ) -> tuple[pd.DataFrame, Ints]:
     """Return the cells and classes of these people's rows, made in blocks of whole people."""
-    (make, remake), n_blocks = makers, max(len(labels) // _HISTORY_ROWS, 1)
+    (make, remake), n_blocks = makers, max(len(labels) // HISTORY_ROWS, 1)
     parts = [own for own in people.deal(labels, n_blocks, rng) if len(own)]
     rows = reduce(Rows.join, (make(labels[own], people.take(own), rng) for own in parts))
     rows = rows.take(np.concatenate(parts).argsort())

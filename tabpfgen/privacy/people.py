@@ -44,6 +44,11 @@ class People:
     n_people: int
     n_rows: int
 
+    def of(self, table: pd.DataFrame) -> Owners:
+        """Return whose row each is, in any table with these columns."""
+        owners = _group(table, self.columns)
+        return _with_unkeyed_rows(table, self.columns[0], owners) if self.basis == "key" else owners
+
     def __str__(self) -> str:
         if self.basis == "one row each":
             return f"{self.n_people:,} people with one row each"

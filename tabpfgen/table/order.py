@@ -61,7 +61,7 @@ def in_order(cells: pd.Series, owners: Owners) -> Ints:
 
 
 def read_times(cells: pd.Series, owners: Owners) -> Floats:
-    """Return floats that sort the cells. Plain labels are in the order in which people list them."""
+    """Return floats that sort the cells. Plain labels go by their order in people's rows."""
     if isinstance(cells.dtype, pd.CategoricalDtype) and cells.cat.ordered:
         return np.where(cells.isna(), np.nan, cells.cat.codes)
     if what_is_held(cells) != "text":

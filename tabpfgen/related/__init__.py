@@ -1,0 +1,1 @@
+"""Tables that point at each other, replaced together."""
