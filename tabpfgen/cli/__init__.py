@@ -36,9 +36,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
             print(impute_file(options))
         else:
-            from tabpfgen.commands.resample import resample_file
+            from tabpfgen.commands.resample import replace_files, resample_file
 
-            print(resample_file(options))
+            print((replace_files if options.command == "replace" else resample_file)(options))
     except LeakError as leak:
         print(leak)
         return 3
@@ -98,6 +98,29 @@ def _parser() -> argparse.ArgumentParser:
         "--holdout-share", type=float, metavar="SHARE", help="of the people, for the report"
     )
 
+    replace.add_argument(
+        "--key",
+        action="append",
+        default=[],
+        dest="keys",
+        metavar="A.X=B.Y",
+        help="a foreign key, as in visits.patient_id=patients.id; name all (default: found)",
+    )
+    replace.add_argument(
+        "--public",
+        action="append",
+        default=[],
+        metavar="TABLE",
+        help="a look-up table to copy as it is; may be repeated",
+    )
+    replace.add_argument(
+        "inputs",
+        type=Path,
+        nargs="+",
+        metavar="INPUT",
+        help="a CSV, TSV, Parquet or xlsx file; several files, or sheets, are related tables",
+    )
+
     summarize = commands.add_parser("summarize", help="make a few rows that stand in for many")
     summarize.add_argument("--rows", type=int, default=1000, metavar="N", help="default: 1000")
     summarize.add_argument(
@@ -130,6 +153,13 @@ def _parser() -> argparse.ArgumentParser:
             metavar="COLUMN",
             help="whose row it is: a column, several as in A,B, or none (default: found)",
         )
+        command.add_argument(
+            "--order-by",
+            action="append",
+            default=[],
+            metavar="COLUMN",
+            help="what orders a person's rows, or none; also TABLE.COLUMN (default: found)",
+        )
     evaluate.add_argument(
         "-o",
         "--output",
@@ -153,6 +183,10 @@ def _parser() -> argparse.ArgumentParser:
         )
     for command in (balance, augment, replace):
         _add_constraints(command)
+    for command in (balance, augment, summarize, impute):
+        command.add_argument(
+            "input", type=Path, metavar="INPUT", help="a CSV, TSV, Parquet or xlsx file"
+        )
     for command in (balance, augment, replace, summarize, impute):
         _add_output_options(command)
     for command in (balance, augment, replace, summarize, impute, evaluate):
@@ -197,8 +231,13 @@ def _add_constraints(command: argparse.ArgumentParser) -> None:
 
 def _add_output_options(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
-    add("input", type=Path, metavar="INPUT", help="a CSV, TSV, Parquet or xlsx file")
-    add("-o", "--output", type=Path, required=True, help="the file to write")
+    add(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        help="the file to write, or a folder for several",
+    )
     add(
         "--no-rules",
         action="store_const",

@@ -63,6 +63,14 @@ def read_person(source: Input) -> Person:
     return [source.column(name.strip(), "--person") for name in text.split(",")]
 
 
+def read_order(source: Input) -> str | None:
+    """Read --order-by: a column, auto or none."""
+    text = ["auto", *source.options.order_by][-1]
+    if text == "auto" or text in source.file.cells.columns:
+        return text
+    return None if text.casefold() == "none" else source.column(text, "--order-by")
+
+
 def check_report(options: Namespace) -> None:
     """Refuse a report that could not be written."""
     if options.report is not None:
@@ -99,6 +107,7 @@ def _audit(
         holdout,
         source.file.target,
         person=read_person(source),
+        order_by=read_order(source),
         sensitive=None if sensitive is None else source.column(sensitive, "--sensitive"),
         column_types=source.declared or None,
         target_type=options.target_type,
@@ -107,13 +116,18 @@ def _audit(
     )
 
 
+def save_report(report: Report, options: Namespace) -> str:
+    """Save the page, if one was asked for, and return what to print."""
+    if options.report is None:
+        return str(report)
+    with drafting(options.report, options.force) as draft:
+        report.save(draft)
+    return f"{report}\nWrote the report to {options.report}."
+
+
 def _publish(report: Report, options: Namespace, *refusal: str) -> str:
-    """Save the page, if one was asked for, and return what to print, or raise it for a leak."""
-    lines = [str(report)]
-    if options.report is not None:
-        with drafting(options.report, options.force) as draft:
-            report.save(draft)
-        lines.append(f"Wrote the report to {options.report}.")
+    """Return what `save_report` does, or raise it for a leak."""
+    text = save_report(report, options)
     if report.leaks:
-        raise LeakError("\n".join([*lines, *refusal]))
-    return "\n".join(lines)
+        raise LeakError("\n".join([text, *refusal]))
+    return text

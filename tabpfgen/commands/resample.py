@@ -13,9 +13,16 @@ import pandas as pd
 
 import tabpfgen
 from tabpfgen._writing import check_output, drafting
-from tabpfgen.commands.evaluate import audit_replacement, check_report, hold_back, read_person
+from tabpfgen.commands.evaluate import (
+    audit_replacement,
+    check_report,
+    hold_back,
+    read_order,
+    read_person,
+)
 from tabpfgen.commands.inputs import Input, describe_rules, describe_types, pairs, some
-from tabpfgen.files.tables import SUFFIXES, check_room, has_types, write_table
+from tabpfgen.files.tables import SUFFIXES, check_room, has_types, is_workbook, write_table
+from tabpfgen.files.workbook import table_sheets
 from tabpfgen.table.containers import read_xy
 from tabpfgen.table.limits import check_request
 from tabpfgen.table.owners import Owners
@@ -32,6 +39,21 @@ class _Outcome(NamedTuple):
     fitted: Any
     made: str
     finish: Callable[[Path], list[str]] = lambda _: []
+
+
+def replace_files(options: Namespace) -> str:
+    """Run `replace`, on one table or on several that are related."""
+    (options.input, *others), sheets = options.inputs, []
+    has_room = is_workbook(options.output) or not options.output.name.lower().endswith(SUFFIXES)
+    if is_workbook(options.input) and has_room and not others and options.sheet is None:
+        sheets = table_sheets(options.input)
+    if others or len(sheets) > 1:
+        from tabpfgen.commands.related import replace_related
+
+        return replace_related(options, sheets)
+    if options.keys or options.public:
+        raise ValueError("--key and --public are for related tables. Give several files.")
+    return resample_file(options)
 
 
 def resample_file(options: Namespace) -> str:
@@ -156,16 +178,20 @@ def _replace(source: Input, X: pd.DataFrame, y: Any, generator: Any) -> _Outcome
     read_xy(X, y)  # A bad row is refused whether or not it would be held back.
     held = np.zeros(len(X), dtype=bool) if options.report is None else hold_back(source, y)
     generator.set_params(
-        person=read_person(source), min_count=options.min_count, smoothing=options.smoothing
+        person=read_person(source),
+        order_by=read_order(source),
+        min_count=options.min_count,
+        smoothing=options.smoothing,
     )
     sampler = tabpfgen.TabPFGenReplacer(
         len(X) if options.rows is None else options.rows, generator=generator
     )
     batches = sampler.fit_batches(X[~held], None if y is None else y[~held])
-    fitted = sampler.generator_
+    fitted: Any = sampler.generator_
 
     def finish(written: Path) -> list[str]:
         found = f"protected: {fitted.people_}"
+        found += f", in the order of {fitted.order_by_!r}" * (fitted.order_by_ is not None)
         if options.report is None:
             return [
                 found,

@@ -35,7 +35,8 @@ def complete_rows(
     Rows are one person's where the frame has the `keys` and they agree. Given the encoded cells,
     `completer` returns a maker of rows for labels, their people and their places in the frame.
     """
-    people, order = Owners.one_each(len(frame)), np.arange(len(frame))
+    people = Owners.one_each(len(frame))
+    order = people.in_turn
     if keys and set(keys) <= set(frame.columns):
         groups = frame.groupby(list(keys), dropna=False, sort=False, observed=True).ngroup()
         people = Owners(groups.to_numpy())
@@ -61,7 +62,9 @@ def make_histories(
     parts = [own for own in people.deal(labels, n_blocks, rng) if len(own)]
     rows = reduce(Rows.join, (make(labels[own], people.take(own), rng) for own in parts))
     rows = rows.take(np.concatenate(parts).argsort())
-    cells = redraw_people(rows, people, lambda *own: remake(*own[:2], rng), table, conditions, rng)
+    cells = redraw_people(
+        rows, people, lambda y, own, _: remake(y, own, rng), table, conditions, rng
+    )
     return cells, rows.labels
 
 
@@ -74,7 +77,8 @@ def redraw_people(
     rng: np.random.Generator,
 ) -> pd.DataFrame:
     """Return the cells of rows, after drawing anew, in place, each person who breaks a rule."""
-    rules = [*filter(must_hold, table.constraints), *[where] * isinstance(where, Conditions)]
+    conditions = [where] if isinstance(where, Conditions) else []
+    rules = [*filter(must_hold, table.constraints), *conditions]
     for _ in range(_ROUNDS):
         cells = table.cells(rows.quantiles, rows.codes, rng, where, people)
         held = np.array([rule.holds(cells, table.real.table) for rule in rules], ndmin=2)

@@ -12,7 +12,7 @@ from sklearn.metrics import roc_curve
 from tabpfgen._arrays import Bools, Floats, Ints, nearest, seeded
 from tabpfgen.evaluation.scores import Estimate, auc
 from tabpfgen.evaluation.space import Space
-from tabpfgen.evaluation.tables import Tables, take
+from tabpfgen.evaluation.tables import Column, Tables, take
 from tabpfgen.table.owners import Owners
 
 FALSE_POSITIVES = 0.01
@@ -70,20 +70,45 @@ def reference_attack_auc(tables: Tables, ridge: float = 1e-3) -> float:
 def history_membership(tables: Tables, n: int | None = None) -> Membership:
     """Tell training from held-out people by their history's distance to the nearest synthetic one.
 
-    Each person's rows must be in order. Of more than `n` people, only every so many are looked up.
+    Of more than `n` people, only every so many are looked up.
     """
-    is_member, people = tables.number_sides()
-    real = summarize(tables.space.points(_rows(tables)), people)
-    made = summarize(tables.space.points(tables.synthetic), tables.synthetic_people)
-    space, step = Space(real, ["numeric"] * real.shape[1]), -(-len(real) // (n or len(real)))
-    return rank_members(is_member[::step], space.nearest(real[::step], made)[0])
+    people = by_histories(tables)
+    rows = _rows(people)
+    places = np.arange(0, len(rows), -(-len(rows) // (n or len(rows))))
+    gaps = people.space.nearest(rows[places], people.synthetic)[0]
+    return rank_members(places < len(people.real), gaps)
 
 
-def summarize(x: Floats, people: Ints) -> Floats:
-    """Return each person's number of rows, and the mean, first and last of them."""
-    owners = Owners(people)
-    found = np.column_stack([owners.sizes, owners.means(x), x[owners.firsts], x[owners.lasts]])
-    return found[people[owners.firsts].argsort()]
+def by_histories(tables: Tables, *, with_changes: bool = False) -> Tables:
+    """Return tables of one row each: a person's number of rows, and their mean, first and last.
+
+    Each person's rows must be in order. `with_changes` adds how far they move from row to row.
+    """
+
+    def summarize(rows: Floats, people: Ints) -> Floats:
+        x, owners = tables.space.points(rows), Owners(people)
+        changes = [owners.means(np.abs(x - x[owners.before]))] if with_changes else []
+        ends = x[owners.firsts], x[owners.lasts]
+        return np.column_stack([owners.sizes, owners.means(x), *ends, *changes])
+
+    real = summarize(tables.real, tables.real_people)
+    holdout = summarize(tables.holdout, tables.holdout_people)
+    made = summarize(tables.synthetic, tables.synthetic_people)
+    columns = [Column(j) for j in range(real.shape[1])]
+    space = Space(np.vstack([real, holdout]), ["numeric"] * len(columns))
+    people = np.split(np.arange(len(real) + len(holdout)), [len(real)])
+    return Tables(
+        real,
+        made,
+        holdout,
+        made[:0],
+        columns,
+        None,
+        space,
+        people[0],
+        people[1],
+        np.arange(len(made)),
+    )
 
 
 def by_person(

@@ -13,6 +13,12 @@ from tabpfgen.evaluation.bins import MAX_COLUMNS, count_for_plots
 from tabpfgen.evaluation.checks import MIN_PEOPLE, Check, Status, fisher, has_enough_people
 from tabpfgen.evaluation.coefficients import compare_coefficients
 from tabpfgen.evaluation.fidelity import QUALITY_COLUMNS, check_fidelity, check_utility
+from tabpfgen.evaluation.histories import (
+    attack_histories,
+    compare_histories,
+    sort_histories,
+    trace_courses,
+)
 from tabpfgen.evaluation.models import classes
 from tabpfgen.evaluation.people import Person
 from tabpfgen.evaluation.privacy import check_privacy
@@ -22,6 +28,8 @@ from tabpfgen.evaluation.rules import check_rules
 from tabpfgen.evaluation.space import is_among, is_repeated, row_keys
 from tabpfgen.evaluation.tables import MIN_COUNT, Tables
 from tabpfgen.table.kinds import not_a_column
+from tabpfgen.table.order import find_clock
+from tabpfgen.table.owners import Owners
 
 _SUMMARIES = {
     "privacy": {
@@ -50,6 +58,7 @@ def evaluate(
     target: Hashable | None = None,
     *,
     person: Person = "auto",
+    order_by: Hashable = "auto",
     sensitive: Hashable | None = None,
     column_types: Mapping[Any, str] | None = None,
     target_type: str = "auto",
@@ -73,6 +82,8 @@ def evaluate(
         The classes or quantity that the models predict.
     person : "auto", column name, list of column names or None
         What says whose row it is. "auto" looks for it, and None means one row for each person.
+    order_by : "auto", column name or None
+        What orders a person's rows. With it, whole histories are compared and attacked too.
     sensitive : column name, optional
         A column that an attacker tries to guess from the others.
     column_types : dict, optional
@@ -95,6 +106,7 @@ def evaluate(
     reading = read_tables(given, target, person, column_types, target_type)
     tables, least = reading.tables, max(int(min_count), MIN_COUNT)
     column = None if sensitive is None else _find_sensitive(reading, sensitive)
+    clock = _find_clock(reading, order_by)
     _check_holdout(tables)
     if not isinstance(random_state, int | np.integer):
         random_state = int(seeded(random_state).integers(2**31))
@@ -108,9 +120,16 @@ def evaluate(
         "utility": check_utility(modelled, rng),
         "fidelity": check_fidelity(modelled, rng) + agreement + obedience,
     }
+    courses = []
+    if clock is not None:
+        ordered = sort_histories(reading, clock)
+        checks["privacy"] += [attack_histories(ordered)]
+        checks["fidelity"] += compare_histories(ordered, clock, rng)
+        courses = trace_courses(ordered, clock, least)
     options = {
         "target": target,
         "person": person,
+        "order_by": order_by,
         "sensitive": sensitive,
         "column_types": column_types,
         "target_type": target_type,
@@ -120,13 +139,25 @@ def evaluate(
         [_summarize(modelled, name, own) for name, own in checks.items()],
         {role: len(getattr(tables, role)) for role in given},
         dict(zip(("real", "holdout"), tables.n_people, strict=True)),
-        _notes(reading, detection=checks["fidelity"][0]),
+        _notes(reading, clock, detection=checks["fidelity"][0]),
         coefficients,
         count_for_plots(tables, least, rng),
         least,
         Record(__version__, seed, {k: repr(v) for k, v in options.items()}, _treatments(reading)),
         rules,
+        courses,
     )
+
+
+def _find_clock(reading: Reading, order_by: Hashable) -> int | None:
+    """Return the column that orders people's rows, if the tables have whole histories."""
+    tables, real = reading.tables, reading.frames["real"]
+    names = [column.name for column in tables.columns]
+    name = find_clock(real, Owners(tables.real_people), order_by, set(real) - set(names))
+    if name is not None and name not in names:
+        raise ValueError(f"order_by names {name!r}, which is read as an id. Declare its type.")
+    is_keyed = all(own in reading.frames["synthetic"] for own in reading.person)
+    return None if name is None or not is_keyed or reading.is_split_by_rows else names.index(name)
 
 
 def _find_sensitive(reading: Reading, name: Hashable) -> int:
@@ -197,7 +228,7 @@ def _treatments(reading: Reading) -> dict[str, str]:
     return {str(name): found[name] for name in [*reading.frames["real"], *reading.extra]}
 
 
-def _notes(reading: Reading, detection: Check) -> list[str]:
+def _notes(reading: Reading, clock: int | None, detection: Check) -> list[str]:
     tables = reading.tables
     notes = ["Each row counts as one person. If people have several, name their key as person."]
     if reading.person:
@@ -206,6 +237,10 @@ def _notes(reading: Reading, detection: Check) -> list[str]:
             f"{tables.n_people[0]:,} training and {tables.n_people[1]:,} held-out people. If these "
             "are not people, set person."
         ]
+    if clock is not None:
+        notes.append(
+            f"A person's rows are a history in the order of {tables.columns[clock].name!r}."
+        )
     if reading.n_shared and not reading.is_split_by_rows:
         notes.append(f"{reading.n_shared:,} of the held-out people have training rows too.")
     if tables.target is not None:

@@ -1,4 +1,4 @@
-"""Histograms as SVG images, drawn without pyplot."""
+"""Histograms and trajectories as SVG images, drawn without pyplot."""
 
 import warnings
 from base64 import b64encode
@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from tabpfgen.evaluation.bins import Axis, Histogram
+from tabpfgen.evaluation.histories import Course
 
 REAL, SYNTHETIC = "#9db4cc", "#d1590a"
 _LABEL_LENGTH = 16
@@ -27,14 +28,27 @@ _STYLE = {
 }
 
 
-def draw(histogram: Histogram) -> str:
+def draw(counted: Histogram | Course) -> str:
     """Return the plot as a data URL."""
     image = BytesIO()
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = _draw_column(histogram) if len(histogram.axes) == 1 else _draw_pair(histogram)
+        if isinstance(counted, Course):
+            figure = _draw_course(counted)
+        else:
+            figure = _draw_column(counted) if len(counted.axes) == 1 else _draw_pair(counted)
         figure.savefig(image, format="svg", metadata=dict.fromkeys(["Date", "Creator"]))
     return "data:image/svg+xml;base64," + b64encode(image.getvalue()).decode()
+
+
+def _draw_course(course: Course) -> Figure:
+    figure, turns = Figure((3.6, 2.2)), np.arange(course.real.shape[1]) + 1
+    plot = figure.add_axes((0.17, 0.2, 0.78, 0.75))
+    plot.plot(turns, course.real.T, color=REAL, linewidth=3)
+    plot.plot(turns, course.synthetic.T, color=SYNTHETIC, linewidth=1.2)
+    plot.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    plot.set_xlabel("A person's rows, in order")
+    return figure
 
 
 def _draw_column(histogram: Histogram) -> Figure:

@@ -14,6 +14,7 @@ from tabpfgen._writing import check_output, drafting
 from tabpfgen.evaluation.bins import Histogram
 from tabpfgen.evaluation.checks import Check, Status, percent
 from tabpfgen.evaluation.coefficients import Coefficient
+from tabpfgen.evaluation.histories import Course
 from tabpfgen.evaluation.rules import RuleCheck
 
 SUFFIXES = (".html", ".htm")
@@ -70,6 +71,7 @@ class Report:
     min_count: int
     record: Record
     rules: list[RuleCheck]
+    courses: list[Course]
 
     @property
     def leaks(self) -> bool:

@@ -114,7 +114,7 @@ def write_table(path: Path, batches: Iterable[pd.DataFrame], like: Dialect) -> i
             yield cells.apply(lambda own: own.mask(own == "") if is_text(own) else own)
 
     if is_workbook(path):
-        workbook.write(path, counted())
+        workbook.write(path, {"Sheet1": counted()})
     elif has_types(path):
         parquet.write(path, counted(), like)
     else:

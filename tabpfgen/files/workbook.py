@@ -3,7 +3,7 @@
 import datetime
 import math
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from decimal import Decimal
 from pathlib import Path
@@ -12,7 +12,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xlsxwriter
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from tabpfgen.files.layout import Layout
 from tabpfgen.table import limits
@@ -44,21 +50,17 @@ def sheet_names(path: Path) -> list[str]:
         return book.sheet_names
 
 
+def table_sheets(path: Path) -> list[str]:
+    """List the sheets that show a table."""
+    return [sheet.name for sheet in _load(path, None)]
+
+
 def read(path: Path, layout: Layout) -> tuple[pd.DataFrame, list[Merge]]:
     """Return a sheet's cells as they are stored, an empty one being "", and its merged ranges.
 
     The sheet is the layout's if the workbook has it, and else the only one that shows a table.
     """
-    with _opened(path) as book:
-        names = [
-            sheet.name
-            for sheet in book.sheets_metadata
-            if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
-        ]
-        names = [layout.sheet] if layout.sheet in book.sheet_names else names
-        sheets = [book.get_sheet_by_name(name, load_merged_cells=True) for name in names]
-    # Beside a table, a single column is a sheet of notes.
-    used = [s for s in sheets if s.width > 1] or [s for s in sheets if s.width]
+    used = _load(path, layout.sheet)
     if not used:
         raise ValueError(f"{path} is empty, but for any hidden sheet. Name one with --sheet.")
     if len(used) > 1:
@@ -110,20 +112,35 @@ def check_size(n_rows: float, n_columns: int) -> None:
         )
 
 
-def write(path: Path, batches: Iterable[pd.DataFrame]) -> None:
-    """Write batches of rows to one sheet. The files that this takes on the way lie beside it."""
+def write(path: Path, sheets: Mapping[str, Iterable[pd.DataFrame]]) -> None:
+    """Write batches of rows to each sheet. The files that this takes on the way lie beside it."""
     options = {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True}
     book = xlsxwriter.Workbook(path, options)
-    sheet = book.add_worksheet()
     try:
-        _fill(book, sheet, batches)
+        for name, batches in sheets.items():
+            _fill(book, book.add_worksheet(name), batches)
         book.close()
     except xlsxwriter.exceptions.FileCreateError as error:
         raise OSError(str(error)) from error
     finally:
         # After a failure the file of rows is still open, and Windows could not delete it.
-        with suppress(OSError):
-            sheet.row_data_fh.close()
+        for sheet in book.worksheets():
+            with suppress(OSError):
+                sheet.row_data_fh.close()
+
+
+def _load(path: Path, wanted: str | None) -> list[CalamineSheet]:
+    """Return the wanted sheet if the workbook has it, and else those that show a table."""
+    with _opened(path) as book:
+        names = [
+            sheet.name
+            for sheet in book.sheets_metadata
+            if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
+        ]
+        names = [wanted] if wanted in book.sheet_names else names
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=True) for name in names]
+    # Beside a table, a single column is a sheet of notes.
+    return [s for s in sheets if s.width > 1] or [s for s in sheets if s.width]
 
 
 @contextmanager

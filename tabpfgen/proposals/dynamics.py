@@ -39,6 +39,8 @@ class Ruler:
         self, values: Floats, owners: Owners, scale: SmoothScale | None, side: int, min_count: int
     ) -> None:
         self.is_open, self.side = scale is not None and scale.is_open, side
+        self.marks: Floats
+        self.positions: Floats
         if scale is None:
             codes = rank_states(values.astype(int), owners).argsort()
             self.marks = codes[np.isin(codes, values)].astype(float)

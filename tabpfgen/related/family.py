@@ -1,9 +1,10 @@
 """Related tables as a family: each row belongs to one parent's row, and so to one person."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 
 from tabpfgen._arrays import Ints
 from tabpfgen.related.keys import Frames, Link, read_links, singular
@@ -36,6 +37,11 @@ class Member:
         return [] if self.main is None else [self.main, *self.matched]
 
 
+def count_name(link: Link) -> str:
+    """Return the name of the column that says how many rows point at each of a parent's."""
+    return f"(count of {link.child}.{link.column} rows)"
+
+
 class Family:
     """The `links` between some real `tables`, and as `members` the replaced ones, parents first."""
 
@@ -54,6 +60,31 @@ class Family:
         children = dict.fromkeys(link.child for link in self.links)
         for name in [*(name for name in tables if name not in {*children, *public}), *children]:
             self.members[name] = self._place(name)
+
+    def like(self, tables: Frames) -> "Family":
+        """Return other tables with these links."""
+        keys = {f"{own.child}.{own.column}": f"{own.parent}.{own.key}" for own in self.links}
+        return Family(tables, keys, self.public)
+
+    def counts(self, name: str) -> dict[str, Ints]:
+        """Count the rows that point at each of a table's rows, under a name for each link."""
+        links = (link for own in self.members.values() for link in own.counted)
+        return {
+            count_name(link): np.bincount(self.rows[link] + 1, None, len(self.tables[name]) + 1)[1:]
+            for link in links
+            if link.parent == name
+        }
+
+    def joined(self, name: str) -> pd.DataFrame:
+        """Return a table with its counts, and its parents' columns as `table.column`."""
+        member = self.members[name]
+        parts = [self.tables[name].assign(**self.counts(name))]
+        above: dict[Hashable, tuple[str, Ints]]
+        above = {own: (own, rows) for own, rows in member.ancestors.items() if own != name}
+        above |= {link.column: (link.parent, self.rows[link]) for link in member.matched}
+        for prefix, (parent, rows) in above.items():
+            parts.append(self.tables[parent].reindex(rows).add_prefix(f"{prefix}."))
+        return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
 
     def _place(self, name: str) -> Member:
         own = [link for link in self.links if link.child == name]
@@ -87,7 +118,7 @@ class Family:
         return member
 
     def _claim(self, link: Link) -> tuple[bool, bool, int, int]:
-        """Rank a parent as the owner of a table's rows: a person before a thing, and the nearest."""
+        """Rank a parent as the owner of a table's rows: people first, and then the nearest."""
         parent = self.members[link.parent]
         is_person = read_header(singular(parent.root)).role in (Role.PERSON, Role.ACCOUNT)
         is_filled = bool((self.rows[link] >= 0).all())

@@ -12,7 +12,7 @@ from tabpfgen._arrays import Floats, Ints, seeded
 from tabpfgen.core.redraw import HISTORY_ROWS
 from tabpfgen.generator import TabPFGen, clone_generator
 from tabpfgen.privacy.refusals import NOT_PRIVATE
-from tabpfgen.related.family import Family, Member
+from tabpfgen.related.family import Family, Member, count_name
 from tabpfgen.related.keys import Link
 from tabpfgen.table.containers import empty_like, read_xy, restore_xy
 from tabpfgen.table.kinds import infer_kinds
@@ -164,10 +164,8 @@ class Replacement:
         types = {link.column: "categorical" for link in member.looked_up}
         types |= dict(generator.column_types or {})
         types |= {link.key: "id" for link in family.links if link.parent == name}
-        for link in (link for own in family.members.values() for link in own.counted):
-            if link.parent == name:
-                counts = np.bincount(family.rows[link] + 1, minlength=len(cells) + 1)[1:]
-                cells[_count(link)], types[_count(link)] = counts, "numeric"
+        for own, counts in family.counts(name).items():
+            cells[own], types[own] = counts, "numeric"
         scores = {link: self._score(link, cells) for link in member.matched}
         for link, (real, _) in scores.items():
             cells[_match(link)] = np.r_[real, np.nan][family.rows[link]]
@@ -177,12 +175,12 @@ class Replacement:
             self._replace_root(name, cells)
         else:
             self._replace_child(name, member.main, cells)
-        own = {
+        kinds = {
             n: kind for n, kind in generator.column_types_.items() if n in cells and kind != "id"
         }
         above = self.heritage[member.main.parent].values() if member.main else ()
         self.heritage[name] = {n: (n, kind) for n, kind in above} | {
-            n: (f"({name}) {n}", kind) for n, kind in own.items()
+            n: (f"({name}) {n}", kind) for n, kind in kinds.items()
         }
         self._point(name, member, {link: new for link, (_, new) in scores.items()})
 
@@ -218,7 +216,7 @@ class Replacement:
             order_by=_TURN if is_nested else clock,
             column_types=types | dict(generator.column_types or {}),
         )
-        counts = new.cells[_count(link)].to_numpy(np.int64)
+        counts = new.cells[count_name(link)].to_numpy(np.int64)
         joined = pd.concat([inherited, cells], axis=1)
         generator.fit(joined, n_rows=int(counts.sum()))
         self.real[name] = _Side(joined, real.people[parents], ranks, {})
@@ -270,7 +268,7 @@ class Replacement:
             parent = self.new[link.parent].cells
             if link in scores:
                 wishes = new.cells[_match(link)].to_numpy(float)
-                rows = _seat(wishes, scores[link], parent[_count(link)].to_numpy(float))
+                rows = _seat(wishes, scores[link], parent[count_name(link)].to_numpy(float))
             else:
                 rows = new.ancestors[link.parent]
             keys = parent[link.key].take(rows).reset_index(drop=True)
@@ -291,10 +289,6 @@ def _seat(wishes: Floats, scores: Floats, counts: Floats) -> Ints:
     places = (rankdata(wishes[known], "ordinal") - 0.5) / max(known.sum(), 1)
     rows[known] = order[edges.searchsorted(places * edges[-1])]
     return rows
-
-
-def _count(link: Link) -> str:
-    return f"(count of {link.child}.{link.column} rows)"
 
 
 def _match(link: Link) -> str:

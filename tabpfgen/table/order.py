@@ -140,7 +140,7 @@ def _merit(name: Hashable, cells: pd.Series, owners: Owners) -> tuple[float, ...
     is_moment = held == "dates" and ties < 0.5
     if not (is_moment or is_counted or is_schedule or (is_sorted and (is_named or ties < 0.8))):
         return ()
-    return is_sorted or is_schedule, held == "dates", is_named, ties <= _SLIPS, -codes.max()
+    return bool(is_sorted or is_schedule), held == "dates", is_named, ties <= _SLIPS, -codes.max()
 
 
 def _steps(times: Floats, owners: Owners) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tabpfgen._arrays import Floats
+from tabpfgen._arrays import Floats, Ints
 from tabpfgen.table.owners import Owners
 from tabpfgen.table.rules.columns import Column, Columns
 from tabpfgen.table.rules.evidence import DIRTY
@@ -34,11 +34,12 @@ class Rise(Step):
         if PEOPLE not in x or not (known := ~np.isnan(new)).any():
             return new
         people = Owners(x[PEOPLE][known].astype(np.int64))
-        times, limits = new[known], {1: own.span[0], -1: own.span[1]}
+        times = new[known]
+        limits = {1: np.full(len(times), own.span[0]), -1: np.full(len(times), own.span[1])}
         times[people.in_turn] = times[np.lexsort((times, people.of_rows))]
         for j, side, gap in self.bounds:
             limits[side] = side * np.fmax(side * limits[side], side * x[j][known] + gap)
-        low, high = (np.broadcast_to(limits[side], len(times)) for side in (1, -1))
+        low, high = limits[1], limits[-1]
         first, last = (times[rows][people.of_rows] for rows in (people.firsts, people.lasts))
         start, length = np.maximum(first, low), last - first
         start = np.where(start + length > high, np.maximum(high - length, low), start)
@@ -56,7 +57,7 @@ class Rise(Step):
         return new
 
 
-def _part(times: Floats, people: np.ndarray, own: Column, side: int, gap: float) -> Floats:
+def _part(times: Floats, people: Ints, own: Column, side: int, gap: float) -> Floats:
     """Move each time that is not `gap` past the one before it, as far as the column has values."""
     wrong = np.arange(1, len(times))
     while len(wrong):
