@@ -66,6 +66,8 @@ class Autoregressive:
 
     # The most rows that a new person can have.
     longest = np.inf
+    # The most evidence that a personal variable needs of a feature.
+    term_cost = TERM_COST
 
     def __init__(
         self,
@@ -117,6 +119,8 @@ class Autoregressive:
         usual[~np.isin(sources, favoured)] = TERM_COST
 
         def costs(v: int) -> Floats:
+            if v in self.personal:
+                return usual.clip(max=self.term_cost)
             return np.where(sources == effects.get(v), EFFECT_COST / smoothing.broad, usual)
 
         self.steps: list[Step] = []

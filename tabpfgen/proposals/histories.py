@@ -21,8 +21,11 @@ from tabpfgen.table.smooth import SmoothScale
 
 # How often a draw that cannot follow the row before is made again, before the old value is kept.
 _TRIES = 8
-# The features of a row's place in its history.
-_PLACES = 3
+# The past begins with so many features of a row's place in its history. One says if it is last.
+_PLACES, _IS_LAST = 4, 3
+# A person's rows tell far more than one row does, and weak terms add little to what leaks. So they
+# need only this much evidence, plus the number of pairs of variables for each person.
+_TERM_COST = 2.0
 
 
 class _Memory:
@@ -30,7 +33,7 @@ class _Memory:
 
     def __init__(self, people: Owners, columns: dict[int, Ints], n_variables: int) -> None:
         self.people, self.columns = people, columns
-        self.owned = np.repeat(list(columns), [len(own) for own in columns.values()])
+        self.owned = np.array([v for v, own in columns.items() for _ in own], dtype=int)
         self.lags = np.zeros((len(people), len(self.owned)), dtype=np.float32)
         self.sums = self.lags.copy()
         self.counts = np.zeros((len(people), n_variables), dtype=np.float32)
@@ -43,7 +46,8 @@ class _Memory:
         for turn, rows in enumerate(by_turn[:-1]):
             who = people.of_rows[rows]
             left = people.sizes[who] - 1 - turn
-            place = [np.full(len(rows), np.log1p(turn)), np.log1p(left), left == 0]
+            share = (turn - left) / people.sizes[who]
+            place = [share, np.full(len(rows), np.log1p(turn)), np.log1p(left), left == 0]
             # A mean of few rows is shrunk, so that one coefficient serves every turn.
             means = self.sums[who] / (self.counts[who][:, self.owned] + 1)
             yield rows, who, np.column_stack([*place, self.lags[who], means]).astype(np.float32)
@@ -69,6 +73,7 @@ class Histories(Autoregressive):
         self.states: dict[int, States] = {}
         self.helpers: dict[int, int] = {}
         self.min_count = table.real.min_count or 1
+        self.term_cost = min(_TERM_COST + self.label**2 / 2 / len(self.owners), TERM_COST)
         scales = dict(enumerate(table.codec.scales.values()))
         clock = -1 if table.clock is None else int(table.codec.variables()[table.clock])
         extended = []
@@ -126,38 +131,58 @@ class Histories(Autoregressive):
         self, order: list[int], x: Features, costs: Costs, rng: np.random.Generator
     ) -> None:
         self.changing = [v for v in self.given if v not in self.personal] + order
+        self.remembered = np.array([j for v in self.changing for j in self.columns[v]], dtype=int)
         memory = self._memory(self.owners)
-        past = np.zeros((len(self.real), _PLACES + 2 * len(memory.owned)), dtype=np.float32)
+        past = np.zeros((len(self.real), _PLACES + 2 * len(self.remembered)), dtype=np.float32)
         has = {v: np.isin(np.arange(len(past)), self._rows_with(v)) for v in self.changing}
         for rows, who, found in memory.turns():
             past[rows] = found
             for v in self.changing:
                 own = rows[kept := has[v][rows]]
-                memory.note(
-                    v, who[kept], self.real[own, v], x.of_rows[own[:, None], self.columns[v]]
-                )
+                features = x.of_rows[own[:, None], self.columns[v]]
+                memory.note(v, who[kept], self.real[own, v], features)
 
         self.openings: dict[int, Step] = {}
         self.sequels: dict[int, Step] = {}
         for v in order:
             rows, known = np.flatnonzero(has[v]), self.columns[v][0]
-            is_own = np.tile(memory.owned == v, 2)
-            own = np.where(is_own, EFFECT_COST / self.smoothing.broad, TERM_COST)
-            prices = np.r_[np.full(_PLACES, TERM_COST), own, costs(v)[:known]]
+            parents = self._parents(v, past, x.of_rows)
+            prices = np.full(parents.shape[1], self.term_cost)
+            is_own = np.tile(np.isin(self.remembered, self.columns[v]), 2)
+            prices[_PLACES : past.shape[1]] = np.where(
+                is_own, EFFECT_COST / self.smoothing.broad, TERM_COST
+            )
+            prices[past.shape[1] :][:known] = costs(v)[:known]
             is_later = self.owners.take(rows).turns > 0
-            is_drawn = is_later & (v not in self.rulers)
-            if v in self.helpers:
-                is_drawn &= self.real[rows, self.helpers[v]] == 0
-            for models, part in ((self.openings, rows[~is_later]), (self.sequels, rows[is_drawn])):
-                if models is self.sequels and len(self.owners.take(part)) < self.min_count:
-                    part = rows
-                if models is self.openings or v not in self.rulers:
-                    parents = np.hstack([past[part], x.of_rows[part, :known]])
-                    y = x.of_rows[part[:, None], self.columns[v]]
-                    models[v] = self._fit(v, part, parents, y, prices, rng)
+            parts = [(self.openings, rows[~is_later])]
+            if v not in self.rulers:
+                moves = rows[is_later & ~self._stays(v, self.real[rows])]
+                is_enough = len(self.owners.take(moves)) >= self.min_count
+                parts.append((self.sequels, moves if is_enough else rows))
+            for models, part in parts:
+                y = x.of_rows[part[:, None], self.columns[v]]
+                models[v] = self._fit(v, part, parents[part], y, prices, rng)
 
     def _memory(self, people: Owners) -> _Memory:
         return _Memory(people, {v: self.columns[v] for v in self.changing}, self.real.shape[1])
+
+    def _parents(self, v: int, past: Floats, x: Floats) -> Floats:
+        """Return the past, the features before a variable's own, and how those have changed.
+
+        A change, from the last row or from the mean, differs within people, so each of their rows
+        is evidence for it. So does a personal feature times the row's place, by which groups can
+        take different courses.
+        """
+        known = self.columns[v][0]
+        drawn = np.flatnonzero(self.remembered < known)
+        now = x[:, self.remembered[drawn]]
+        changes = [now - past[:, _PLACES + start + drawn] for start in (0, len(self.remembered))]
+        courses = np.delete(x[:, :known], self.remembered[drawn], axis=1) * past[:, :1]
+        return np.hstack([past, x[:, :known], *changes, courses])
+
+    def _stays(self, v: int, rows: Floats) -> Bools:
+        """Whether a variable's switch, if it has one, says that it is as before."""
+        return rows[:, self.helpers[v]] == 1 if v in self.helpers else np.zeros(len(rows), bool)
 
     def _draw_rows(
         self, rows: Floats, x: Features, is_whole: bool, rng: np.random.Generator
@@ -167,36 +192,33 @@ class Histories(Autoregressive):
         positions = {v: np.zeros(len(rows)) for v in self.rulers}
         reached = {v: np.zeros(len(people)) for v in self.rulers}
         for now, who, past in memory.turns():
-            block, parents = rows[now], np.hstack([past, x.of_rows[now]])
-            last, present = memory.last[who], dict[int, Bools]()
+            block, features, last = rows[now], x.of_rows[now], memory.last[who]
+            # Only everyone's first rows are a whole table of first values.
+            is_even = is_whole and not people.turns[now[0]]
             for v in self.changing:
-                present[v] = has[v][now] = self._is_due(v, block, last)
-                is_later = present[v] & ~np.isnan(last[:, v])
+                has[v][now] = present = self._is_due(v, block, last)
+                is_first = present & np.isnan(last[:, v])
                 if v not in self.given:
-                    block[:, v] = 0.5 * (v in self.ladders)
-                    own = np.flatnonzero(present[v] & ~is_later)
-                    # Only everyone's first rows are a whole table of first values.
-                    is_even = is_whole and not people.turns[now[0]]
-                    block[own, v] = self._advance(
-                        v, self.openings, parents, own, last, is_even, rng
+                    parents, old = self._parents(v, past, features), last[:, v]
+                    new, is_later = (
+                        np.full(len(now), 0.5 * (v in self.ladders)),
+                        present & ~is_first,
+                    )
+                    new[is_first] = self._advance(
+                        self.openings[v], parents[is_first], old[is_first], is_even, rng
                     )
                     if ruler := self.rulers.get(v):
-                        reached[v][who[own]] = ruler.read(block[own, v])
+                        reached[v][who[is_first]] = ruler.read(new[is_first])
                         reached[v][who[is_later]] += ruler.gaps(block[is_later, self.helpers[v]])
-                        positions[v][now] = reached[v][who]
-                        block[:, v] = ruler.write(reached[v][who])
+                        positions[v][now], new = reached[v][who], ruler.write(reached[v][who])
                     else:
-                        stays = is_later & (
-                            block[:, self.helpers[v]] == 1 if v in self.helpers else False
+                        new[is_later], moves = old[is_later], is_later & ~self._stays(v, block)
+                        new[moves] = self._advance(
+                            self.sequels[v], parents[moves], old[moves], False, rng
                         )
-                        block[stays, v] = last[stays, v]
-                        own = np.flatnonzero(is_later & ~stays)
-                        block[own, v] = self._advance(
-                            v, self.sequels, parents, own, last, False, rng
-                        )
-                features = self._features(block, v) * present[v][:, None]
-                parents[:, past.shape[1] + self.columns[v]] = features
-                memory.note(v, who[present[v]], block[present[v], v], features[present[v]])
+                    block[:, v] = new
+                features[:, self.columns[v]] = own = self._features(block, v) * present[:, None]
+                memory.note(v, who[present], block[present, v], own[present])
             rows[now] = block
         for v, ruler in self.rulers.items():
             rows[has[v], v] = ruler.write(ruler.fit(positions[v][has[v]], people.take(has[v])))
@@ -213,31 +235,24 @@ class Histories(Autoregressive):
         return self._is_present(block, v)
 
     def _advance(
-        self,
-        v: int,
-        models: dict[int, Step],
-        parents: Floats,
-        rows: Ints,
-        last: Floats,
-        is_even: bool,
-        rng: np.random.Generator,
+        self, step: Step, parents: Floats, old: Floats, is_even: bool, rng: np.random.Generator
     ) -> Floats:
-        """Draw a variable for some rows of one turn, and again where it cannot follow the last."""
-        _, model, fitted, n_parents = models[v]
-        old, is_last = last[rows, v], parents[rows, _PLACES - 1] == 1
-        new, left = np.zeros(len(rows)), np.arange(len(rows))
+        """Draw a variable for rows of one turn, and again where it cannot follow the `old`."""
+        v, new, left = step.variable, np.zeros(len(old)), np.arange(len(old))
         for turn in range(_TRIES):
             if not len(left):
                 return new
-            donors, shifts = model.draw(parents[rows[left], :n_parents], is_even and not turn, rng)
-            drawn = self.real[fitted[donors], v]
+            donors, shifts = step.conditional.draw(parents[left], is_even and not turn, rng)
+            drawn = self.real[step.rows[donors], v]
             if v in self.ladders:
                 drawn = ndtr(ndtri(drawn) + shifts + 1e-3 * rng.normal(size=len(left)))
             new[left], is_wrong = drawn, np.zeros(len(left), dtype=bool)
-            if v in self.helpers and models is self.sequels:
-                is_wrong |= self._are_equal(v, drawn, old[left])
+            if v in self.helpers:
+                is_wrong |= self._are_equal(v, drawn, np.nan_to_num(old[left])) & ~np.isnan(
+                    old[left]
+                )
             if v in self.states:
-                is_wrong |= self.states[v].refuses(old[left], drawn, is_last[left])
+                is_wrong |= self.states[v].refuses(old[left], drawn, parents[left, _IS_LAST] == 1)
             left = left[is_wrong]
         new[left] = np.nan_to_num(old[left], nan=self.states[v].usual if v in self.states else 0)
         return new
