@@ -175,3 +175,13 @@ def test_short_work_is_silent(customers, capfd, recwarn):
     TabPFGenBalancer().fit_resample(*customers)
     assert capfd.readouterr() == ("", "")
     assert [str(w.message) for w in recwarn if w.category is not DeprecationWarning] == []
+
+
+def test_a_pipelines_memory_reuses_the_rows(blobs, tmp_path):
+    fits = []
+    for strength in (0.1, 10):
+        # Unseeded, so only the cache can give the same rows twice.
+        steps = TabPFGenBalancer(), LogisticRegression(C=strength)
+        fits.append(make_pipeline(*steps, memory=str(tmp_path)).fit(*blobs))
+    first, second = (fit[0].generator_.sample(5)[0] for fit in fits)
+    np.testing.assert_array_equal(first, second)

@@ -121,8 +121,10 @@ class TabPFGenBalancer(_AddingSampler, SMOTE):
             self.sampling_strategy_ = plan_ranges(target, self.sampling_strategy)
             if not self.sampling_strategy_:
                 raise ValueError(
-                    "Unknown label type: continuous, with no rare range. Name the ranges in "
-                    "sampling_strategy, cut the target into classes, or augment the table."
+                    "Unknown label type: continuous, with no rare range. The target has "
+                    f"{target.nunique():,} different values, spread evenly. Balancing needs "
+                    "classes, or ranges named in sampling_strategy. If the values are classes, "
+                    "set target_type to 'classes'."
                 )
             check_request(sum(self.sampling_strategy_.values()), _STRATEGY)
             return
