@@ -14,11 +14,10 @@ from tabpfgen._arrays import Bools, Floats, Ints
 from tabpfgen.model._tabpfn import Model
 from tabpfgen.reduce.columns import mutual_information, quantile_bins
 
-# The rate of a run of up to so many steps. A longer one goes more slowly, down to half.
-_LEARNING_RATE, _RATE_STEPS = 0.12, 100
+_LEARNING_RATE = 0.05
 # Adam moves every variable equally far, so past this many a row's step is held to one length.
 _FULL_RATE_VARIABLES = 25
-_QUERY_ROWS = 192
+_QUERY_ROWS = 256
 # A wide table's columns are shown in proportion to their mutual information, or at least this.
 _LEAST_INFORMATION = 0.01
 _CHECK_EVERY = 50
@@ -73,7 +72,6 @@ class Distiller:
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             optimizer = torch.optim.Adam([scores], betas=(0.9, 0.99))
         rate = _LEARNING_RATE * min(1, _FULL_RATE_VARIABLES / start.shape[1]) ** 0.5
-        rate *= np.clip(_RATE_STEPS / max(max_steps, 1), 0.25, 1) ** 0.5
         parts = np.array_split(np.arange(len(held[1])), min(4, len(held[1])))
         checks = [(held[0][part], held[1][part], *self._draw_view()) for part in parts]
 

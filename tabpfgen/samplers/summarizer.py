@@ -29,7 +29,7 @@ class TabPFGenSummarizer(TableSampler):
     ----------
     n_rows : int, default=1000
         Rows to return, in the table's class shares. A table that has no more comes back whole.
-    max_steps : int, default=100
+    max_steps : int, default=300
         The most steps to take. Their size falls to zero by the last.
     generator : TabPFGen, optional
         Its `model`, `device`, `column_types`, `target_type`, `rules` and `verbose` apply.
@@ -73,7 +73,7 @@ class TabPFGenSummarizer(TableSampler):
         self,
         n_rows: int = 1000,
         *,
-        max_steps: int = 100,
+        max_steps: int = 300,
         generator: TabPFGen | None = None,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
