@@ -170,7 +170,9 @@ def test_a_wrong_order_is_refused(real, options, message):
 
 def test_the_audit_tells_histories_from_shuffled_and_from_copied_ones(real, new, rng):
     real = real[["worker_id", "year", "wage", "trade"]]
-    holdout = workers(rng, 150)[list(real)].assign(worker_id=lambda t: t["worker_id"] + 500)
+    holdout = workers(np.random.default_rng(1), 150)[list(real)].assign(
+        worker_id=lambda t: t["worker_id"] + 500
+    )
     report = evaluate(real, new[list(real)][:750], holdout)
     found = report.to_dict()
     assert found["fidelity"]["persistence"]["status"] != "fail"
@@ -189,7 +191,7 @@ def test_the_audit_tells_histories_from_shuffled_and_from_copied_ones(real, new,
 
 
 def test_the_command_takes_an_order_or_none(cli, rng):
-    cli.save(workers(rng, 30, 3)[["worker_id", "year", "wage"]], "in.csv")
+    cli.save(workers(rng, 30, 3)[["worker_id", "year", "sex"]], "in.csv")
     assert "in the order of 'year'" in cli.run("replace in.csv --order-by YEAR -o out.csv")
     assert pd.read_csv(Path("out.csv"))["year"].tolist() == [2001, 2002, 2003] * 30
     assert "order of" not in cli.run("replace in.csv --order-by none -o other.csv")

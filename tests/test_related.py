@@ -56,7 +56,7 @@ def across(tables, child, column, parent, one, other):
 
 @pytest.fixture(scope="module")
 def real():
-    return shop(np.random.default_rng(0), 130)
+    return shop(np.random.default_rng(0), 1200)
 
 
 @pytest.fixture(scope="module")
@@ -91,7 +91,7 @@ def test_children_keep_their_numbers_and_their_order(real, new):
     def childless(tables):
         return 1 - tables["orders"]["customer_id"].nunique() / len(tables["customers"])
 
-    assert len(new["customers"]) == 130
+    assert len(new["customers"]) == 1200
     assert childless(new) == pytest.approx(childless(real), abs=0.03)
     assert len(new["lines"]) == pytest.approx(len(real["lines"]), rel=0.1)
     assert new["orders"].groupby("customer_id")["day"].diff().min() > 0

@@ -105,11 +105,16 @@ def direction(values: Floats, owners: Owners) -> int:
     return 0
 
 
+def persistence(values: Floats, owners: Owners) -> float:
+    """Return how much more often than by chance a value is that of the row before (kappa)."""
+    chance = np.square(np.unique(values, return_counts=True)[1] / len(values)).sum()
+    stays = (values == values[owners.before])[owners.turns > 0]
+    return float((stays.mean() - chance) / (1 - chance + 1e-12)) if len(stays) else 0.0
+
+
 def is_sticky(values: Floats, owners: Owners) -> bool:
-    """Whether a variable of three values or more often stays as it was in the row before."""
-    shares = np.unique(values, return_counts=True)[1] / len(values)
-    stays, chance = (values == values[owners.before])[owners.turns > 0], np.square(shares).sum()
-    return len(shares) > 2 and bool(stays.sum() > (chance + _STICKY * (1 - chance)) * len(stays))
+    """Whether a variable often stays as it was in the row before."""
+    return persistence(values, owners) > _STICKY
 
 
 class States:

@@ -14,11 +14,14 @@ from scipy.stats import rankdata
 from tabpfgen._arrays import Bools, Floats, Ints
 from tabpfgen.proposals.autoregressive import EFFECT_COST, Autoregressive, Costs, Features, Step
 from tabpfgen.proposals.column_model import TERM_COST
-from tabpfgen.proposals.dynamics import Ruler, States, direction, is_sticky
+from tabpfgen.proposals.dynamics import Ruler, States, direction, is_sticky, persistence
 from tabpfgen.table.labelled import LabelledTable
 from tabpfgen.table.owners import Owners
 from tabpfgen.table.smooth import SmoothScale
 
+# A category of up to so many states has a model for each, if it persists or alternates this much.
+# Smoothing would blur its rates of change, but each model sees only part of the rows.
+_FEW_STATES, _PERSISTENT = 4, 0.1
 # How often a draw that cannot follow the row before is made again, before the old value is kept.
 _TRIES = 8
 # The past begins with so many features of a row's place in its history. One says if it is last.
@@ -72,6 +75,7 @@ class Histories(Autoregressive):
         self.rulers: dict[int, Ruler] = {}
         self.states: dict[int, States] = {}
         self.helpers: dict[int, int] = {}
+        self.forks: set[int] = set()
         self.min_count = table.real.min_count or 1
         self.term_cost = min(_TERM_COST + self.label**2 / 2 / len(self.owners), TERM_COST)
         scales = dict(enumerate(table.codec.scales.values()))
@@ -118,6 +122,9 @@ class Histories(Autoregressive):
     def _add_switch(self, v: int) -> list[int]:
         rows = self._rows_with(v)
         values, owners = self.real[rows, v], self.owners.take(rows)
+        if v not in self.present and len(np.unique(values)) <= _FEW_STATES:
+            self.forks |= {v} if abs(persistence(values, owners)) > _PERSISTENT else set()
+            return []
         if not is_sticky(values, owners):
             return []
         later = owners.turns > 0
@@ -142,8 +149,8 @@ class Histories(Autoregressive):
                 features = x.of_rows[own[:, None], self.columns[v]]
                 memory.note(v, who[kept], self.real[own, v], features)
 
-        self.openings: dict[int, Step] = {}
-        self.sequels: dict[int, Step] = {}
+        # For each variable, the model of each stratum, and last as -1 any for the other strata.
+        self.models: dict[int, dict[int, Step]] = {}
         for v in order:
             rows, known = np.flatnonzero(has[v]), self.columns[v][0]
             parents = self._parents(v, past, x.of_rows)
@@ -153,15 +160,31 @@ class Histories(Autoregressive):
                 is_own, EFFECT_COST / self.smoothing.broad, TERM_COST
             )
             prices[past.shape[1] :][:known] = costs(v)[:known]
-            is_later = self.owners.take(rows).turns > 0
-            parts = [(self.openings, rows[~is_later])]
-            if v not in self.rulers:
-                moves = rows[is_later & ~self._stays(v, self.real[rows])]
-                is_enough = len(self.owners.take(moves)) >= self.min_count
-                parts.append((self.sequels, moves if is_enough else rows))
-            for models, part in parts:
-                y = x.of_rows[part[:, None], self.columns[v]]
-                models[v] = self._fit(v, part, parents[part], y, prices, rng)
+            y = x.of_rows[:, self.columns[v]]
+            self.models[v] = {
+                stratum: self._fit(v, part, parents[part], y[part], prices, rng)
+                for stratum, part in self._stratify(v, rows, past[rows]).items()
+            }
+
+    def _strata(self, v: int, old: Floats, past: Floats) -> Ints:
+        """Part first values from later ones, which may go on from each state by its own model.
+
+        Last rows are apart too, if some state ends a history.
+        """
+        starts = np.nan_to_num(old * (v in self.forks), nan=-1).astype(int) + 1
+        return 2 * starts + (past[:, _IS_LAST] == 1) * (
+            v in self.states and self.states[v].final.any()
+        )
+
+    def _stratify(self, v: int, rows: Ints, past: Floats) -> dict[int, Ints]:
+        """Return the real rows for each of a variable's models. None is that of a few people."""
+        owners = self.owners.take(rows)
+        old = np.where(owners.turns > 0, self.real[rows[owners.before], v], np.nan)
+        strata, is_drawn = self._strata(v, old, past), self._is_drawn(v, old, self.real[rows])
+        parts = {int(k): rows[is_drawn & (strata == k)] for k in np.unique(strata[is_drawn])}
+        parts = {k: own for k, own in parts.items() if len(self.owners.take(own)) >= self.min_count}
+        is_covered = parts.keys() == ({0} if v in self.rulers else {0, 2}) and v not in self.states
+        return parts if is_covered else parts | {-1: rows}
 
     def _memory(self, people: Owners) -> _Memory:
         return _Memory(people, {v: self.columns[v] for v in self.changing}, self.real.shape[1])
@@ -180,9 +203,11 @@ class Histories(Autoregressive):
         courses = np.delete(x[:, :known], self.remembered[drawn], axis=1) * past[:, :1]
         return np.hstack([past, x[:, :known], *changes, courses])
 
-    def _stays(self, v: int, rows: Floats) -> Bools:
-        """Whether a variable's switch, if it has one, says that it is as before."""
-        return rows[:, self.helpers[v]] == 1 if v in self.helpers else np.zeros(len(rows), bool)
+    def _is_drawn(self, v: int, old: Floats, rows: Floats) -> Bools:
+        """Whether a value comes from a model, and not from the `old` one by a gap or a switch."""
+        if v not in self.helpers:
+            return np.ones(len(old), dtype=bool)
+        return np.isnan(old) | ((rows[:, self.helpers[v]] == 0) & (v not in self.rulers))
 
     def _draw_rows(
         self, rows: Floats, x: Features, is_whole: bool, rng: np.random.Generator
@@ -197,32 +222,31 @@ class Histories(Autoregressive):
             is_even = is_whole and not people.turns[now[0]]
             for v in self.changing:
                 has[v][now] = present = self._is_due(v, block, last)
-                is_first = present & np.isnan(last[:, v])
                 if v not in self.given:
                     parents, old = self._parents(v, past, features), last[:, v]
-                    new, is_later = (
-                        np.full(len(now), 0.5 * (v in self.ladders)),
-                        present & ~is_first,
+                    new = np.where(present, old, 0.5 * (v in self.ladders))
+                    strata, left = (
+                        self._strata(v, old, past),
+                        present & self._is_drawn(v, old, block),
                     )
-                    new[is_first] = self._advance(
-                        self.openings[v], parents[is_first], old[is_first], is_even, rng
-                    )
+                    for stratum, step in self.models[v].items():
+                        own = left & ((strata == stratum) | (stratum < 0))
+                        new[own] = self._advance(
+                            step, parents[own], old[own], is_even and stratum >= 0, rng
+                        )
+                        left &= ~own
                     if ruler := self.rulers.get(v):
+                        is_first, is_later = present & np.isnan(old), present & ~np.isnan(old)
                         reached[v][who[is_first]] = ruler.read(new[is_first])
                         reached[v][who[is_later]] += ruler.gaps(block[is_later, self.helpers[v]])
                         positions[v][now], new = reached[v][who], ruler.write(reached[v][who])
-                    else:
-                        new[is_later], moves = old[is_later], is_later & ~self._stays(v, block)
-                        new[moves] = self._advance(
-                            self.sequels[v], parents[moves], old[moves], False, rng
-                        )
                     block[:, v] = new
-                features[:, self.columns[v]] = own = self._features(block, v) * present[:, None]
-                memory.note(v, who[present], block[present, v], own[present])
+                features[:, self.columns[v]] = found = self._features(block, v) * present[:, None]
+                memory.note(v, who[present], block[present, v], found[present])
             rows[now] = block
         for v, ruler in self.rulers.items():
             rows[has[v], v] = ruler.write(ruler.fit(positions[v][has[v]], people.take(has[v])))
-        for v in self.sequels:
+        for v in self.models.keys() - self.rulers.keys():
             if is_whole and v < self.n_numbers:
                 # Each column gets its distribution back, and equal cells stay equal.
                 rows[has[v], v] = (rankdata(rows[has[v], v]) - 0.5) / has[v].sum()

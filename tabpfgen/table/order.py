@@ -140,7 +140,9 @@ def _merit(name: Hashable, cells: pd.Series, owners: Owners) -> tuple[float, ...
     is_moment = held == "dates" and ties < 0.5
     if not (is_moment or is_counted or is_schedule or (is_sorted and (is_named or ties < 0.8))):
         return ()
-    return bool(is_sorted or is_schedule), held == "dates", is_named, ties <= _SLIPS, -codes.max()
+    # Of equal clocks the coarser wins, as a year over an age, and then the first, as a start.
+    fineness = round(np.log2(codes.max() + 1))
+    return bool(is_sorted or is_schedule), held == "dates", is_named, ties <= _SLIPS, -fineness
 
 
 def _steps(times: Floats, owners: Owners) -> Floats:

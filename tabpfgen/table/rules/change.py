@@ -154,7 +154,7 @@ class Change:
         for k in plan.sources([j]) - tied - plan.kept - plan.dropped:
             own = plan.added[k] if k in plan.added else self.columns[k]
             is_clock = any(isinstance(step, steps.Clock) for step in plan.steps.get(k, ()))
-            is_free = own.is_personal == self.columns[j].is_personal or not own.is_personal
+            is_free = not own.is_personal or all(self.columns[i].is_personal for i in (j, *others))
             if own.is_number and own.is_plain and is_free and not is_clock:
                 goals = np.repeat([np.nanmedian(own.values), *own.span], len(rows))
                 pulled = tries[k] + pulls * (np.tile(goals, len(_PULLS)) - tries[k])
