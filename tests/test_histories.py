@@ -1,5 +1,6 @@
 """Replaced panels, in which each person's rows follow from one another."""
 
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,8 @@ import pytest
 from tabpfgen import Below, Between, TabPFGen, evaluate
 from tabpfgen.table.order import find_clock
 from tabpfgen.table.owners import Owners
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
 def workers(rng, n, n_years=5):
@@ -195,3 +198,8 @@ def test_the_command_takes_an_order_or_none(cli, rng):
     assert "in the order of 'year'" in cli.run("replace in.csv --order-by YEAR -o out.csv")
     assert pd.read_csv(Path("out.csv"))["year"].tolist() == [2001, 2002, 2003] * 30
     assert "order of" not in cli.run("replace in.csv --order-by none -o other.csv")
+
+
+def test_the_example_keeps_the_course_of_each_arm():
+    falls = runpy.run_path(str(EXAMPLES / "replace_a_panel.py"))["falls"]
+    assert falls["synthetic"].tolist() == pytest.approx(falls["real"].tolist(), abs=0.6)

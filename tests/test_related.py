@@ -1,5 +1,6 @@
 """Related tables, replaced together."""
 
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 from tabpfgen import TabPFGen, replace_tables
 from tabpfgen.related.family import Family
 
+EXAMPLES = Path(__file__).parents[1] / "examples"
 QUICK = TabPFGen(n_steps=0)
 
 
@@ -182,3 +184,8 @@ def test_sheets_become_sheets_and_each_gets_a_report(cli, rng):
     assert (list(new), len(new["customers"])) == (["customers", "orders"], 60)
     assert set(new["orders"]["customer_id"]) < set(new["customers"]["id"])
     assert "customers.income" in Path("audit-orders.html").read_text("utf-8")
+
+
+def test_the_example_keeps_its_links():
+    figures = runpy.run_path(str(EXAMPLES / "replace_related_tables.py"))["figures"]
+    assert figures["synthetic"].tolist() == pytest.approx(figures["real"].tolist(), abs=0.05)
