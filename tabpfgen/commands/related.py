@@ -33,9 +33,10 @@ _FOR_ONE_TABLE = {
 
 def replace_related(options: Namespace, sheets: list[str]) -> str:
     """Replace the input files, or these sheets of the only one, and say what was done."""
+    hint = " For one sheet alone, pass --sheet." * bool(sheets)
     for name, option in _FOR_ONE_TABLE.items():
         if getattr(options, name) not in (None, []):
-            raise ValueError(f"{option} is for one table, not for several. Leave it out.")
+            raise ValueError(f"{option} is for one table, not for several. Leave it out.{hint}")
     if options.report is None and options.holdout_share is not None:
         raise ValueError("--holdout-share is for a report. Give --report.")
     paths = dict.fromkeys(sheets, options.inputs[0]) or dict(_name_files(options.inputs))
@@ -56,7 +57,10 @@ def replace_related(options: Namespace, sheets: list[str]) -> str:
     sources = {name: Input(one) for name, one in own.items()}
     tables = {name: read_xy(source.spelling.table, None)[0] for name, source in sources.items()}
     keys = dict(pairs(options.keys, "--key", "TABLE.COLUMN=TABLE.COLUMN")) or "auto"
-    whole = Family(tables, keys, options.public)
+    try:
+        whole = Family(tables, keys, options.public)
+    except ValueError as error:
+        raise ValueError(f"{error}{hint}") from None
     seen, held = (whole, whole) if options.report is None else _hold_back(whole, sources)
     generators = {name: _generator(sources[name]) for name in whole.members}
     sizes = {name: len(table) for name, table in tables.items()}

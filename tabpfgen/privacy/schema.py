@@ -14,7 +14,6 @@ from tabpfgen.privacy.refusals import least_people, refuse_exposed
 from tabpfgen.reduce.strata import at_most
 from tabpfgen.table.constraints import Below, Between, Constraint
 from tabpfgen.table.labelled import LabelledTable, keep_valid_rows
-from tabpfgen.table.numbers import what_is_held
 from tabpfgen.table.order import find_clock, in_order
 from tabpfgen.table.owners import Owners
 from tabpfgen.table.target import is_bell_shaped, read_target
@@ -84,8 +83,8 @@ class Schema:
         else:
             if clock in ids:
                 raise ValueError(f"order_by names {clock!r}, which is an id. Declare its type.")
-            is_text = what_is_held(whole[clock]) == "text" or whole[clock].nunique() == 2
-            reading.types.setdefault(clock, "categorical" if is_text else "numeric")
+            if whole[clock].dtype.kind in "iu" and whole[clock].is_unique:
+                reading.types.setdefault(clock, "numeric")  # It would be taken for an id.
             order = in_order(whole[clock], owners)
             rows = order[
                 histories_to_fit(owners.take(order), target.codes[order], limit, min_count, rng)

@@ -28,6 +28,8 @@ _MOST_TIES = 0.95
 _STRAY_TIES = 0.005
 # A pattern is no accident if it is seen in this many steps where chance would have broken it.
 _SURE_STEPS = 20
+# Finding the order of labels takes time that grows with the cube of their number.
+_MAX_LABELS = 300
 # The search reads the people of about this many rows.
 _READ_ROWS = 50_000
 
@@ -57,6 +59,8 @@ def in_order(cells: pd.Series, owners: Owners) -> Ints:
     """Sort rows by person and time. Ties keep the file's order, read backwards if it runs so."""
     times = read_times(cells, owners)
     is_backwards = np.nansum(np.sign(_steps(times, owners))) < 0
+    # A row without a time stays next to the one above it.
+    times = pd.Series(times).groupby(owners.of_rows).ffill().fillna(-np.inf).to_numpy()
     return np.lexsort((np.arange(len(times)) * (-1) ** is_backwards, times, owners.of_rows))
 
 
@@ -108,6 +112,10 @@ def _check_clock(table: pd.DataFrame, owners: Owners, name: Hashable) -> None:
         raise ValueError(
             f"order_by names {name!r}, but everyone has one row. Say whose row it is with person."
         )
+    if what_is_held(table[name]) == "text" and table[name].nunique() > _MAX_LABELS:
+        raise ValueError(
+            f"order_by names {name!r}, whose text has no order. Convert it to dates or numbers."
+        )
     if owners.is_personal(pd.factorize(table[name])[0]):
         raise ValueError(
             f"order_by names {name!r}, which is the same in all of a person's rows. Name a column "
@@ -125,7 +133,7 @@ def _merit(name: Hashable, cells: pd.Series, owners: Owners) -> tuple[float, ...
     is_labels = held == "text" and not is_ranked
     ties = (len(codes) - len(owners.pairs(codes))) / max(len(codes) - len(owners), 1)
     # Labels are a clock only as a schedule that many people share, and none twice.
-    if is_labels and not (is_named and ties == 0 and codes.max() < 2 * owners.sizes.max()):
+    if is_labels and not (is_named and ties == 0 and codes.max() < _MAX_LABELS):
         return ()
     if held is None or cells.isna().mean() > _SLIPS or ties > _MOST_TIES:
         return ()
