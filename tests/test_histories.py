@@ -146,6 +146,14 @@ def test_dates_rise_by_real_gaps_within_their_bounds_and_death_comes_last(rng):
     assert (new["died"] == "yes").mean() == pytest.approx((real["died"] == "yes").mean(), abs=0.04)
 
 
+def test_follow_up_starts_on_day_zero(rng):
+    who = np.arange(60).repeat(4)
+    days = pd.Series(rng.integers(300, 400, 240) * np.tile([0, 1, 1, 1], 60)).groupby(who).cumsum()
+    generator = TabPFGen(n_steps=0, random_state=0)
+    new = generator.fit(pd.DataFrame({"patient_id": who, "day": days})).sample(240)[0]
+    assert set(new["day"][::4]) == {0}
+
+
 def test_visits_may_have_names(rng):
     real = workers(rng, 40, 3)[["worker_id", "wage"]]
     real["visit"] = ["screening", "week 4", "week 12"] * 40

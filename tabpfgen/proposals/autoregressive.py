@@ -66,7 +66,7 @@ class Autoregressive:
 
     # The most rows that a new person can have.
     longest = np.inf
-    # The most evidence that a personal variable needs of a feature.
+    # The most evidence that a variable needs of a feature.
     term_cost = TERM_COST
 
     def __init__(
@@ -116,11 +116,9 @@ class Autoregressive:
         # the class has too few people to hide behind that many columns.
         sizes = np.minimum((x.of_people != 0).sum(0), (x.of_people != 1).sum(0)).clip(1)
         usual = np.minimum(1 + _CLASS_COST * self.label / sizes, TERM_COST)
-        usual[~np.isin(sources, favoured)] = TERM_COST
+        usual = np.where(np.isin(sources, favoured), usual, TERM_COST).clip(max=self.term_cost)
 
         def costs(v: int) -> Floats:
-            if v in self.personal:
-                return usual.clip(max=self.term_cost)
             return np.where(sources == effects.get(v), EFFECT_COST / smoothing.broad, usual)
 
         self.steps: list[Step] = []

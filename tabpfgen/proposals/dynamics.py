@@ -50,6 +50,7 @@ class Ruler:
             real = scale.floats[scale.counts.cumsum()[scale.ranks[scale.ranks >= 0]] - 1]
             if self.is_open:
                 self.marks, self.positions = scale.knot_quantiles, scale.knots
+                self._nudge = scale.step / 100
             else:
                 self.marks = scale.quantiles_of(scale.levels)
                 self.positions = np.arange(len(self.marks)) * 1.0
@@ -78,9 +79,11 @@ class Ruler:
     def write(self, positions: Floats) -> Floats:
         """Return the quantiles or codes at positions."""
         positions = self.side * positions
-        return np.interp(
-            positions if self.is_open else positions.round(), self.positions, self.marks
-        )
+        if not self.is_open:
+            return np.interp(positions.round(), self.positions, self.marks)
+        # A spike, such as day 0, covers a range of quantiles, and only the inner ones give it back.
+        sides = (positions + nudge for nudge in (-self._nudge, self._nudge))
+        return np.mean([np.interp(own, self.positions, self.marks) for own in sides], axis=0)
 
     def gaps(self, quantiles: Floats) -> Floats:
         """Return the gaps at these quantiles."""

@@ -21,7 +21,9 @@ from tabpfgen.table.smooth import SmoothScale
 
 # A category of up to so many states has a model for each, if it persists or alternates this much.
 # Smoothing would blur its rates of change, but each model sees only part of the rows.
-_FEW_STATES, _PERSISTENT = 4, 0.1
+_FORKED_STATES, _PERSISTENT = 12, 0.1
+# With so few states, that serves better than a switch even where the category is sticky.
+_FEW_STATES = 4
 # How often a draw that cannot follow the row before is made again, before the old value is kept.
 _TRIES = 8
 # The past begins with so many features of a row's place in its history. One says if it is last.
@@ -122,10 +124,10 @@ class Histories(Autoregressive):
     def _add_switch(self, v: int) -> list[int]:
         rows = self._rows_with(v)
         values, owners = self.real[rows, v], self.owners.take(rows)
-        if v not in self.present and len(np.unique(values)) <= _FEW_STATES:
-            self.forks |= {v} if abs(persistence(values, owners)) > _PERSISTENT else set()
-            return []
-        if not is_sticky(values, owners):
+        n_states = np.inf if v in self.present else len(np.unique(values))
+        if n_states <= _FEW_STATES or not is_sticky(values, owners):
+            if n_states <= _FORKED_STATES and abs(persistence(values, owners)) > _PERSISTENT:
+                self.forks.add(v)
             return []
         later = owners.turns > 0
         return [self._add_helper(v, rows[later], (values == values[owners.before])[later])]
