@@ -221,3 +221,15 @@ def test_bad_input_is_refused(blobs):
         TabPFGenImputer(model="nowhere").fit(blobs[0])
     with pytest.raises(ValueError, match="n_draws"):
         TabPFGenImputer().fit(blobs[0]).sample(blobs[0], 0)
+
+
+def test_a_row_that_breaks_the_rules_is_not_completed_by_them(rng):
+    size = rng.gamma(9, 10, 300).round(1)
+    table = pd.DataFrame({"size": size, "like": (size + rng.normal(0, 3, 300)).round(1)})
+    table = table.assign(share=(size / 50).round(3), double=2 * table["like"])
+    # A junk row, whose share would make its size 250.
+    table.loc[0] = [np.nan, 40, 5, 5]
+    imputer = TabPFGenImputer(random_state=0).fit(table)
+    sound = table[:1].assign(double=80.0)
+    assert imputer.transform(sound)["size"].item() == pytest.approx(250, abs=0.1)
+    assert imputer.transform(table[:1])["size"].item() < 240

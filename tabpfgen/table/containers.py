@@ -221,6 +221,9 @@ def _read_target(y: Any) -> pd.Series:
 
 def _check_cells(cells: pd.Series, subject: str) -> None:
     """Refuse cells that are not single, finite values."""
+    is_plain = isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biuf"
+    if is_plain and not np.isinf(cells.to_numpy()).any():
+        return
     held = infer_dtype(cells)
     if held == "complex":
         raise ValueError(f"Complex data not supported. {subject} needs splitting into two parts.")

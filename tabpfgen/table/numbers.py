@@ -1,5 +1,7 @@
 """Any table as a matrix of floats, for measuring distances and relations. It cannot be decoded."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -43,7 +45,13 @@ class Numbers:
         Missing cells and unseen categories are NaN.
         """
         x = np.zeros(table.shape, order="F")
-        for j, (_, cells) in enumerate(table.items()):
+        left: Iterable[int] = range(table.shape[1])
+        if set(table.dtypes) == {np.dtype(float)}:
+            # A pass through pandas for each column costs more than all the arithmetic.
+            numeric, left = np.array(self.kinds) == "numeric", self.levels
+            x[:, numeric] = table.to_numpy()[:, numeric]
+        for j in left:
+            cells = table.iloc[:, j]
             if j in self.levels:
                 places = self.levels[j].get_indexer(pd.Index(cells.astype(object), dtype=object))
                 x[:, j] = np.where(places < 0, np.nan, places)
@@ -102,6 +110,8 @@ def grid_step(floats: Floats, *, is_timed: bool = False) -> float:
 
 def what_is_held(cells: pd.Series) -> str | None:
     """Return "numbers", "dates" or "text", or None for an empty column."""
+    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iuf":
+        return None if np.isnan(cells.to_numpy()).all() else "numbers"
     values = cells.dropna().head(1000)
     if values.empty:
         return None

@@ -38,7 +38,7 @@ class Mender:
     def deduce(self, table: pd.DataFrame) -> pd.DataFrame:
         """Return the table with each cell that is the only one missing from a formula."""
         x = self._read(table)
-        gaps = {j: np.isnan(values) & table.iloc[:, j].isna().to_numpy() for j, values in x.items()}
+        gaps = {j: np.isnan(x[j]) & own for j, own in self._gaps(table).items()}
         solvers = [step for steps in self._solvers() for step in steps]
         # Results and the terms of sums are exact. One formula may supply what another lacks.
         exact = [
@@ -53,13 +53,17 @@ class Mender:
     def mend(self, table: pd.DataFrame, filled: pd.DataFrame) -> pd.DataFrame:
         """Return the table with the guesses in `filled`, changed where they break a rule."""
         x, columns = self._read(filled), self.columns
-        gaps = {j: table.iloc[:, j].isna().to_numpy() for j in x}
+        gaps = self._gaps(table)
         for rule, places in zip(self.rules, self.places, strict=True):
             if isinstance(rule, NotApplicable):
                 j, blank = places[0], columns[places[0]].values[rule.marks(columns.table)[0]][0]
                 is_void = filled.iloc[:, places[1]].astype(object).isin(rule.values).to_numpy()
                 x[j] = np.where(gaps[j] & is_void, blank, x[j])
             elif isinstance(rule, Below):
+                # Of two guesses, neither is the surer, so the lower one goes half of the way.
+                (low, high), is_wrong = places, x[places[0]] > x[places[1]]
+                middle = columns[low].snap((x[low] + x[high]) / 2, -1)
+                x[low] = np.where(gaps[low] & gaps[high] & is_wrong, middle, x[low])
                 for j, other, side in ((*places[::-1], 1), (*places, -1)):
                     bound = Bound(j, (other,), side, rule.strict, mirrors=False)
                     x[j] = np.where(gaps[j], bound(x, columns[j], x[j]), x[j])
@@ -74,10 +78,18 @@ class Mender:
                 is_open &= ~rows | (x[j] != new)
             for step in steps:
                 free[step.column] &= False
-        mended = self._write(table, x, {j: gaps[j] & ~np.isnan(x[j]) for j in x})
+        is_new = {j: table.iloc[:, j].isna().to_numpy() & ~np.isnan(x[j]) for j in x}
+        mended = self._write(table, x, is_new)
         for j in set(range(table.shape[1])) - x.keys():
             mended.isetitem(j, filled.iloc[:, j])
         return mended
+
+    def _gaps(self, table: pd.DataFrame) -> dict[int, Bools]:
+        """Mark the missing cells of rows whose known cells keep the formulas and the orders."""
+        real, is_sound = self.columns.table, np.ones(len(table), dtype=bool)
+        for rule in (rule for rule in self.rules if isinstance(rule, Formula | Below)):
+            is_sound &= rule.holds(table.set_axis(real.columns, axis=1), real)
+        return {j: table.iloc[:, j].isna().to_numpy() & is_sound for p in self.places for j in p}
 
     def _solvers(self) -> list[list[Compute]]:
         """Return, for each formula, a step for its result and for each input that it determines."""
