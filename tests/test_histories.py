@@ -129,6 +129,7 @@ def test_the_chains_keep_orders_and_a_changing_class_follows_the_history(rng):
     assert steps(new.astype({"retired": int}), "retired").min() == 0
     assert lag_one(new, "wage") == pytest.approx(lag_one(real, "wage"), abs=0.1)
     assert new["wage"].min() >= 14
+    assert generator.sample(y=True, where=pd.DataFrame({"worker_id": [1, 1, 2, 2]}))[1].all()
 
 
 def test_dates_rise_by_real_gaps_within_their_bounds_and_death_comes_last(rng):

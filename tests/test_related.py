@@ -142,6 +142,7 @@ def test_tables_that_only_share_an_id_column_are_not_linked(real):
         ("orders", lambda t: t, {"public": ["prices"]}, "public names 'prices'"),
         ("orders", lambda t: t, {"public": ["orders"]}, "public table cannot point"),
         ("orders", lambda t: t, {"generator": {"order": QUICK}}, "generator names 'order'"),
+        ("orders", lambda t: t, {"generator": {"orders": TabPFGen(order_by="dya")}}, "names 'dya'"),
         ("orders", lambda t: t[:0], {}, "In table 'orders'.* empty"),
     ],
 )

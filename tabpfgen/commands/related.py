@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import tabpfgen
 from tabpfgen._writing import check_output, check_suffix, drafting
@@ -40,17 +41,15 @@ def replace_related(options: Namespace, sheets: list[str]) -> str:
     if options.report is None and options.holdout_share is not None:
         raise ValueError("--holdout-share is for a report. Give --report.")
     paths = dict.fromkeys(sheets, options.inputs[0]) or dict(_name_files(options.inputs))
-    files, is_book = {path.name for path in paths.values()}, is_workbook(options.output)
-    if options.output.resolve() in {
-        p for own in paths.values() for p in (own.resolve(), own.resolve().parent)
-    }:
+    inputs = [path.resolve() for path in paths.values()]
+    if any(options.output.resolve() in (path, path.parent) for path in inputs):
         raise ValueError(f"{options.output} holds the real tables. Choose another name.")
-    if sheets and is_book:
+    if sheets and is_workbook(options.output):
         check_output(options.output, SUFFIXES, options.force)
     elif options.output.name.lower().endswith(SUFFIXES):
         raise ValueError(f"Several tables are written to a folder, and {options.output} is a file.")
     else:
-        check_folder(options.output, files, options.force)
+        check_folder(options.output, [path.name for path in options.inputs], options.force)
     own = dict(_split_options(options, paths, bool(sheets)))
     for one in own.values():
         check_report(one)
@@ -85,18 +84,25 @@ def replace_related(options: Namespace, sheets: list[str]) -> str:
     else:
         lines += _audit(seen, whole.like({**tables, **new}), held, sources)
 
-    if sheets and is_book:
-        with drafting(options.output, options.force) as draft:
-            workbook.write(draft, {name: [table] for name, table in cells.items()})
-        return "\n".join(lines)
-    with drafting_folder(options.output, files, options.force) as folder:
-        if sheets:
-            workbook.write(
-                folder / options.inputs[0].name, {name: [table] for name, table in cells.items()}
-            )
-        for name, path in () if sheets else paths.items():
-            write_table(folder / path.name, [cells[name]], sources[name].file.dialect)
+    _write({name: [table] for name, table in cells.items()}, sources, options)
     return "\n".join(lines)
+
+
+def _write(
+    batches: Mapping[str, list[pd.DataFrame]], sources: Mapping[str, Input], options: Namespace
+) -> None:
+    """Write one workbook, or a folder with a file for each input."""
+    if is_workbook(options.output):
+        with drafting(options.output, options.force) as draft:
+            workbook.write(draft, batches)
+        return
+    files = [path.name for path in options.inputs]
+    with drafting_folder(options.output, files, options.force) as folder:
+        if len(files) == 1:
+            workbook.write(folder / files[0], batches)
+        else:
+            for file, (name, source) in zip(files, sources.items(), strict=True):
+                write_table(folder / file, batches[name], source.file.dialect)
 
 
 def _name_files(paths: list[Path]) -> Iterator[tuple[str, Path]]:

@@ -39,13 +39,12 @@ class Reading:
 
     def is_history(self, fitted: LabelledTable, y: Any, where: Any) -> bool:
         """Whether a request leaves room for histories: it chooses people, or lists their rows."""
-        if fitted.clock is None:
+        if fitted.clock is None or not (y is None or fitted.owners.is_constant(fitted.class_codes)):
             return False
         if isinstance(where, pd.DataFrame):
             return set(self.people.columns) <= set(where.columns)
         names = [name for name in where or () if name in fitted.real.table.columns]
-        is_steady = y is None or fitted.owners.is_constant(fitted.class_codes)
-        return is_steady and all(map(fitted.is_personal, names))
+        return all(map(fitted.is_personal, names))
 
     def treatments(self, fitted: LabelledTable) -> dict[Hashable, str]:
         """Say in a few words what is done with each column."""

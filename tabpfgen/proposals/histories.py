@@ -88,9 +88,9 @@ class Histories(Autoregressive):
                 rows, scale = self._rows_with(v), scales.get(v)
                 values, owners = self.real[rows, v], self.owners.take(rows)
                 assert scale is None or isinstance(scale, SmoothScale)
-                is_plain = scale is not None and np.isfinite(scale.floats[0])
-                side = 1 if v == clock else direction(values, owners) if is_plain else 0
-                if side and owners.repeat:
+                side = 1 if v == clock else 0 if scale is None else direction(values, owners)
+                has_words = scale is not None and scale.floats[0] == -np.inf
+                if side and owners.repeat and not has_words:
                     self.rulers[v] = ruler = Ruler(values, owners, scale, side, self.min_count)
                     gap = self._add_helper(v, rows[owners.turns > 0], ruler.real_gaps)
                     self.exact.append(v)

@@ -15,7 +15,7 @@ from tabpfgen.privacy.refusals import NOT_PRIVATE
 from tabpfgen.related.family import Family, Member, count_name
 from tabpfgen.related.keys import Link
 from tabpfgen.table.containers import empty_like, read_xy, restore_xy
-from tabpfgen.table.kinds import infer_kinds
+from tabpfgen.table.kinds import infer_kinds, not_a_column
 from tabpfgen.table.numbers import Numbers
 from tabpfgen.table.order import find_clock, in_order, read_times
 from tabpfgen.table.owners import Owners
@@ -137,6 +137,12 @@ class Replacement:
             own.set_params(random_state=int(self.rng.integers(2**31)))
             if own.method not in ("auto", "private") or own.energy == "tilted":
                 raise ValueError("Related tables are replaced by method='private' only.")
+            named = [own.order_by] * (own.order_by not in ("auto", None))
+            for column in (*named, *(own.column_types or ())):
+                if column not in (table := family.tables[name]):
+                    raise ValueError(
+                        f"The generator of {name!r} names {column!r}, {not_a_column(column, table)}"
+                    )
             if family.members[name].main and own.person != "auto":
                 root = family.members[name].root
                 raise ValueError(f"The people of {name!r} are those of {root!r}. Set person there.")
