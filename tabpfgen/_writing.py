@@ -38,7 +38,7 @@ def drafting(path: Path, force: bool = True) -> Iterator[Path]:
     The draft's folder is deleted with all that it holds, however the block ends.
     """
     final = path.resolve()
-    with _scratch_folder(final.parent) as folder:
+    with scratch_folder(final.parent) as folder:
         yield (draft := Path(folder, path.name))
         try:
             # Creating the file claims its name, so that of two jobs only one can have it.
@@ -54,7 +54,7 @@ def drafting(path: Path, force: bool = True) -> Iterator[Path]:
 
 
 @contextmanager
-def _scratch_folder(parent: Path) -> Iterator[str]:
+def scratch_folder(parent: Path) -> Iterator[str]:
     """Yield a folder that a signal to stop deletes too. Signals that are handled stay so."""
     is_main = threading.current_thread() is threading.main_thread()
     taken = [stop for stop in _STOPS if is_main and signal.getsignal(stop) == signal.SIG_DFL]

@@ -229,7 +229,10 @@ def test_one_persons_columns_stay_one_persons(rng):
     X = X.loc[X.index.repeat(4)].reset_index(drop=True).assign(seen=dates(rng))
     new = made(X.assign(age=(X["seen"] - X["born"]).dt.days // 365.25))[0]
     assert (new.groupby("patient_id")["born"].nunique() == 1).all()
-    assert (new["age"] == (new["seen"] - new["born"]).dt.days // 365.25).all()
+    # On a birthday, days over 365.25 can be a year short of the calendar's age.
+    excess = new["age"] - (new["seen"] - new["born"]).dt.days // 365.25
+    is_birthday = new["seen"].dt.strftime("%m%d") == new["born"].dt.strftime("%m%d")
+    assert ((excess == 0) | (is_birthday & (excess == 1))).all()
 
 
 def test_shuffled_and_merely_related_columns_have_no_rule(invoices, cars, rng):

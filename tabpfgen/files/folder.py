@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tabpfgen._writing import _scratch_folder
+from tabpfgen._writing import scratch_folder
 
 
 def check_folder(path: Path, names: Collection[str], force: bool) -> None:
@@ -25,7 +25,7 @@ def check_folder(path: Path, names: Collection[str], force: bool) -> None:
 def drafting_folder(path: Path, names: Collection[str], force: bool) -> Iterator[Path]:
     """Yield a folder to write to, which becomes `path` if the block ends without an error."""
     final = path.resolve()
-    with _scratch_folder(final.parent) as scratch:
+    with scratch_folder(final.parent) as scratch:
         (draft := Path(scratch, "new")).mkdir()
         yield draft
         check_folder(path, names, force)

@@ -148,12 +148,9 @@ def _search(
         if path.n_steps and smoothing.local < _ROOM_SMOOTHING and trials.reach > _ROOM_REACH:
             excess[1] = max(excess[1], found.gains[1] / (_ROOM * ceiling[1]))
         if excess.max() <= 1 and path.n_steps:
-            added = trials.added_by(path, tick)
-            # The first steps leak most: about as the square root of their number.
-            share = ((ceiling - found.gains) / added.clip(1e-9)).min().clip(max=1) ** 2
-            if n_steps := int(path.n_steps * share):
-                gains = found.gains + added * (n_steps / path.n_steps) ** 0.5
-                yield _Outcome(path._replace(n_steps=n_steps), gains, ceiling)
+            fitted = _fit_steps(trials, found._replace(path=path, allowed=ceiling), tick)
+            if fitted.path.n_steps:
+                yield fitted
                 return
         path = path._replace(n_steps=0)
         if excess.max() <= 1 and path.is_taught:
@@ -163,6 +160,20 @@ def _search(
         if excess.max() <= 1 or smoothing.broad == MAX_SMOOTHING:
             return
         smoothing = _raise(smoothing, near=float(excess[:3].max()), far=excess[3])
+
+
+def _fit_steps(trials: "_Trials", proposed: _Outcome, tick: Callable[[], object]) -> _Outcome:
+    """Return the most steps whose leak fits on top of the proposal's, and the teacher's."""
+    path, gains, ceiling = proposed
+    whole = gains + trials.added_by(path, tick)
+    if path.is_taught and (whole > ceiling).any():
+        # The teacher leaks as much after fewer steps.
+        gains = np.minimum(gains + trials.added_by(path._replace(n_steps=0), tick), whole)
+    # The first steps leak most: about as the square root of their number.
+    room = np.where(whole > ceiling, (ceiling - gains) / (whole - gains).clip(1e-9), 1)
+    n_steps = int(path.n_steps * room.min().clip(0) ** 2)
+    gains = gains + (whole - gains) * (n_steps / path.n_steps) ** 0.5
+    return _Outcome(path._replace(n_steps=n_steps), gains, ceiling)
 
 
 def _can_teach(table: LabelledTable) -> bool:
